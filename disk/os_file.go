@@ -1,0 +1,141 @@
+package disk
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxPartsPerWrite = 1024 // IOV_MAX
+	maxSendBytes     = 1 << 30
+)
+
+type osFile struct {
+	*os.File
+	raw syscall.RawConn
+}
+
+func newOSFile(file *os.File) (File, error) {
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &osFile{File: file, raw: raw}, nil
+}
+
+// call runs a system call on the descriptor, which cannot be closed meanwhile.
+func (f *osFile) call(op string, systemCall func(fd int) error) error {
+	var err error
+	closed := f.raw.Control(func(fd uintptr) {
+		err = systemCall(int(fd))
+		for errors.Is(err, unix.EINTR) {
+			err = systemCall(int(fd))
+		}
+	})
+	if closed != nil {
+		err = closed
+	}
+	if err != nil {
+		return &fs.PathError{Op: op, Path: f.Name(), Err: err}
+	}
+	return nil
+}
+
+func (f *osFile) Size() (int64, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}
+
+func (f *osFile) WritePartsAt(parts [][]byte, offset int64) error {
+	for len(parts) > 0 {
+		var written int
+		err := f.call("pwritev", func(fd int) (err error) {
+			written, err = unix.Pwritev(fd, parts[:min(len(parts), maxPartsPerWrite)], offset)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		offset += int64(written)
+		for len(parts) > 0 && written >= len(parts[0]) {
+			written -= len(parts[0])
+			parts = parts[1:]
+		}
+		if written > 0 { // the write stopped inside a part
+			rest := parts[0][written:]
+			if _, err := f.WriteAt(rest, offset); err != nil {
+				return err
+			}
+			offset += int64(len(rest))
+			parts = parts[1:]
+		}
+	}
+	return nil
+}
+
+// socket is a connection whose descriptor may be written to directly.
+type socket interface {
+	net.Conn
+	syscall.Conn
+}
+
+func (f *osFile) SendTo(w io.Writer, offset, length int64) error {
+	to, ok := w.(socket)
+	if !ok {
+		return CopyRange(w, f, offset, length)
+	}
+	raw, err := to.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var sendErr error
+	err = raw.Write(func(socketFD uintptr) (done bool) {
+		sendErr = f.call("sendfile", func(fd int) error {
+			for length > 0 {
+				position := offset // explicit, so that readers can share the descriptor
+				sent, err := unix.Sendfile(int(socketFD), fd, &position, int(min(length, maxSendBytes)))
+				if sent > 0 { // darwin reports progress together with EAGAIN
+					offset, length = offset+int64(sent), length-int64(sent)
+				}
+				if err != nil {
+					return err
+				}
+				if sent == 0 {
+					return io.ErrUnexpectedEOF
+				}
+			}
+			return nil
+		})
+		return !errors.Is(sendErr, unix.EAGAIN)
+	})
+	if err != nil {
+		return err
+	}
+	return sendErr
+}
+
+func (f *osFile) growTo(size int64) error {
+	current, err := f.Size()
+	if err != nil || current >= size {
+		return err
+	}
+	return f.Truncate(size)
+}
+
+// CopyRange is SendTo through memory.
+func CopyRange(w io.Writer, from io.ReaderAt, offset, length int64) error {
+	_, err := io.CopyN(w, io.NewSectionReader(from, offset, length), length)
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
