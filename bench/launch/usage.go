@@ -1,0 +1,79 @@
+package launch
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// Usage is what running processes have taken from the machine.
+type Usage struct {
+	// CPU is user and system time since they started. It leaves out kernel
+	// threads that write back the page cache for them.
+	CPU time.Duration
+	// ResidentBytes is their memory now, without the page cache.
+	ResidentBytes int64
+}
+
+// Usage reads the running node's usage.
+func (n *Node) Usage() (Usage, error) {
+	pid := n.PID()
+	if pid == 0 {
+		return Usage{}, fmt.Errorf("node %d is not running:\n%s", n.id, n.LogTail())
+	}
+	return processUsage(pid)
+}
+
+// Usage adds up the usage of all nodes, which must be running.
+func (c *Cluster) Usage() (Usage, error) {
+	var total Usage
+	for _, n := range c.nodes {
+		usage, err := n.Usage()
+		if err != nil {
+			return Usage{}, err
+		}
+		total.CPU += usage.CPU
+		total.ResidentBytes += usage.ResidentBytes
+	}
+	return total, nil
+}
+
+// EvictPageCache writes out the nodes' files and drops them from memory, so
+// that the next read goes to disk. Beyond Linux it is errors.ErrUnsupported.
+func (c *Cluster) EvictPageCache() error {
+	return c.eachFile(func(name string, _ fs.DirEntry) error { return evictFile(name) })
+}
+
+// StoredBytes is the size of all the nodes' files.
+func (c *Cluster) StoredBytes() (int64, error) {
+	var total int64
+	err := c.eachFile(func(_ string, entry fs.DirEntry) error {
+		info, err := entry.Info()
+		if err == nil {
+			total += info.Size()
+		}
+		return err
+	})
+	return total, err
+}
+
+// eachFile passes over files that the nodes delete meanwhile.
+func (c *Cluster) eachFile(visit func(name string, entry fs.DirEntry) error) error {
+	for _, n := range c.nodes {
+		err := filepath.WalkDir(n.dataDir, func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				err = visit(name, entry)
+			}
+			if os.IsNotExist(err) {
+				return nil
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
