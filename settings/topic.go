@@ -1,0 +1,141 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Topic is the configuration in force for one topic. It can be compared with ==.
+type Topic struct {
+	Delete, Compact bool          // cleanup.policy; both or neither may be set
+	Retention       time.Duration // negative: no limit
+	RetentionBytes  int64         // negative: no limit
+	SegmentBytes    int64
+	SegmentAge      time.Duration
+
+	MaxMessageBytes    int
+	MinInSyncReplicas  int // zero: unset. See RequiredReplicas
+	LogAppendTime      bool
+	TimestampBeforeMax time.Duration
+	TimestampAfterMax  time.Duration
+
+	DeleteRetention        time.Duration
+	MinCompactionLag       time.Duration
+	MaxCompactionLag       time.Duration
+	MinCleanableDirtyRatio float64
+}
+
+// RequiredReplicas is how many of a partition's replicas an acks=all write needs.
+func (t Topic) RequiredReplicas(replicas int) int {
+	return max(t.MinInSyncReplicas, replicas/2+1)
+}
+
+// Topic lays a topic's own configs over the broker's defaults. Its errors wrap
+// kerr.InvalidConfig.
+func (b *Broker) Topic(overrides map[string]string) (Topic, error) {
+	topic := b.topic
+	if err := topic.override(overrides); err != nil {
+		return Topic{}, fmt.Errorf("%w: %w", kerr.InvalidConfig, err)
+	}
+	return topic, nil
+}
+
+func (t *Topic) override(overrides map[string]string) error {
+	// In reverse, so that internal.segment.bytes wins over segment.bytes.
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(overrides))) {
+		r, known := find(topicTable, name)
+		if !known {
+			return unknownName("topic config", name, topicTable)
+		}
+		if _, err := r.apply(t, overrides[name]); err != nil {
+			return err
+		}
+	}
+	if t.MinCompactionLag > t.MaxCompactionLag {
+		return errors.New("min.compaction.lag.ms is greater than max.compaction.lag.ms")
+	}
+	return nil
+}
+
+const (
+	minSegmentBytes = 1 << 20
+	longest         = "9223372036854775807"
+
+	alwaysSynced = "Every write is synced before it is acknowledged."
+	storedAsSent = "Batches are stored as the producer compressed them."
+	noRemote     = "There is no remote storage."
+	fixedIndex   = "Indexes size themselves."
+	noThrottle   = "Replication is not throttled."
+)
+
+var throttledReplica = regexp.MustCompile(`^(\*|[0-9]+:[0-9]+|)$`)
+
+var topicTable = []row[Topic]{
+	{"cleanup.policy", "delete", list("a list of compact, delete",
+		func(item string) bool { return item == "compact" || item == "delete" },
+		func(t *Topic, items []string) {
+			t.Compact, t.Delete = slices.Contains(items, "compact"), slices.Contains(items, "delete")
+		}),
+		"delete drops old segments, compact keeps the latest record of each key. An empty list keeps everything."},
+	{"retention.ms", "604800000", long(-1, func(t *Topic, n int64) { t.Retention = millis(n) }),
+		"A segment is deleted once its newest record is this old. -1 is no limit."},
+	{"retention.bytes", "-1", long(-1, func(t *Topic, n int64) { t.RetentionBytes = n }),
+		"The oldest segments are deleted while a partition keeps this much without them. -1 is no limit."},
+	{"segment.bytes", "1073741824", integer(minSegmentBytes, func(t *Topic, n int64) { t.SegmentBytes = n }),
+		"The size at which a new segment starts."},
+	{"internal.segment.bytes", "", integer(1024, func(t *Topic, n int64) { t.SegmentBytes = n }),
+		"Replaces segment.bytes, and may be smaller than 1 MiB. For tests."},
+	{"segment.ms", "604800000", long(1, func(t *Topic, n int64) { t.SegmentAge = millis(n) }),
+		"The age at which a new segment starts."},
+	{"max.message.bytes", "1048588", integer(0, func(t *Topic, n int64) { t.MaxMessageBytes = int(n) }),
+		"The largest record batch, as sent."},
+	{"min.insync.replicas", "", integer(1, func(t *Topic, n int64) { t.MinInSyncReplicas = int(n) }),
+		"How many replicas an acks=all write needs. Unset, or set below it, this is the majority."},
+	{"message.timestamp.type", "CreateTime", oneOf([]string{"CreateTime", "LogAppendTime"},
+		func(t *Topic, s string) { t.LogAppendTime = s == "LogAppendTime" }),
+		"Whether records carry the producer's time or the leader's."},
+	{"message.timestamp.before.max.ms", longest, long(0, func(t *Topic, n int64) { t.TimestampBeforeMax = millis(n) }),
+		"Under CreateTime, a record further in the past is refused."},
+	{"message.timestamp.after.max.ms", "3600000", long(0, func(t *Topic, n int64) { t.TimestampAfterMax = millis(n) }),
+		"Under CreateTime, a record further in the future is refused."},
+	{"delete.retention.ms", "86400000", long(0, func(t *Topic, n int64) { t.DeleteRetention = millis(n) }),
+		"How long compaction keeps a tombstone."},
+	{"min.compaction.lag.ms", "0", long(0, func(t *Topic, n int64) { t.MinCompactionLag = millis(n) }),
+		"Records younger than this are not compacted."},
+	{"max.compaction.lag.ms", longest, long(1, func(t *Topic, n int64) { t.MaxCompactionLag = millis(n) }),
+		"Records older than this are compacted whatever the dirty ratio."},
+	{"min.cleanable.dirty.ratio", "0.5", ratio(func(t *Topic, f float64) { t.MinCleanableDirtyRatio = f }),
+		"The share of a log that must be uncompacted before it is compacted again."},
+	{"unclean.leader.election.enable", "false", always[Topic](false, "only a replica with every acknowledged record can lead"),
+		"Only a replica with every acknowledged record can lead."},
+	{"remote.storage.enable", "false", always[Topic](false, "there is no remote storage"), noRemote},
+
+	{"compression.type", "producer", oneOf[Topic]([]string{"producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"}, nil), storedAsSent},
+	{"compression.gzip.level", "-1", whole[Topic](kmsg.ConfigTypeInt, -1, 9, nil), storedAsSent},
+	{"compression.lz4.level", "9", whole[Topic](kmsg.ConfigTypeInt, 1, 17, nil), storedAsSent},
+	{"compression.zstd.level", "3", whole[Topic](kmsg.ConfigTypeInt, -131072, 22, nil), storedAsSent},
+	{"max.decompressed.message.bytes", "2147483639", whole[Topic](kmsg.ConfigTypeInt, 1, 2147483639, nil), "One fixed limit on decompression holds for all topics."},
+	{"flush.messages", longest, long[Topic](1, nil), alwaysSynced},
+	{"flush.ms", longest, long[Topic](0, nil), alwaysSynced},
+	{"segment.jitter.ms", "0", long[Topic](0, nil), "Starting a segment is cheap, so it is not spread out."},
+	{"segment.index.bytes", "10485760", integer[Topic](4, nil), fixedIndex},
+	{"index.interval.bytes", "4096", integer[Topic](0, nil), fixedIndex},
+	{"preallocate", "false", boolean[Topic](nil), "Only the write-ahead log is preallocated."},
+	{"file.delete.delay.ms", "60000", long[Topic](0, nil), "A deleted segment's file goes as soon as that is safe."},
+	{"leader.replication.throttled.replicas", "", list[Topic]("a list of PARTITION:NODE, or *", throttledReplica.MatchString, nil), noThrottle},
+	{"follower.replication.throttled.replicas", "", list[Topic]("a list of PARTITION:NODE, or *", throttledReplica.MatchString, nil), noThrottle},
+	{"local.retention.ms", "-2", long[Topic](-2, nil), noRemote},
+	{"local.retention.bytes", "-2", long[Topic](-2, nil), noRemote},
+	{"remote.log.copy.disable", "false", boolean[Topic](nil), noRemote},
+	{"remote.log.delete.on.disable", "false", boolean[Topic](nil), noRemote},
+	{"remote.copy.lag.ms", "0", long[Topic](-1, nil), noRemote},
+	{"remote.copy.lag.bytes", "-1", long[Topic](-1, nil), noRemote},
+	{"errors.deadletterqueue.group.enable", "false", boolean[Topic](nil), "Share groups are not served."},
+}
