@@ -1,0 +1,22 @@
+package protocol
+
+import "time"
+
+// deadline moves one of a socket's deadlines, but only when it is off by more
+// than a sixteenth, so that a busy connection rarely touches a timer.
+type deadline struct {
+	set func(time.Time) error
+	at  time.Time
+}
+
+func (d *deadline) after(timeout time.Duration) {
+	slack := timeout / 16
+	if left := time.Until(d.at); left < timeout || left-timeout > slack {
+		d.move(time.Now().Add(timeout).Add(slack))
+	}
+}
+
+func (d *deadline) move(to time.Time) {
+	d.at = to
+	_ = d.set(to) // fails only on a closed socket, as the next read or write will
+}

@@ -1,0 +1,183 @@
+package protocol
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// maxCopiedRecordsBytes is the size up to which copying records into the
+	// reply is cheaper than the two more system calls of sending them in place.
+	maxCopiedRecordsBytes = 32 << 10
+	// flushBytes is how much is gathered before it is written regardless.
+	flushBytes = 64 << 10
+	// maxPooledBytes keeps a rare, huge reply from staying in memory.
+	maxPooledBytes = 1 << 20
+)
+
+var gatherers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// output gathers replies until flush. It holds memory only in between.
+type output struct {
+	socket   net.Conn
+	deadline deadline
+	timeout  time.Duration
+	gathered *bytes.Buffer
+}
+
+func newOutput(socket net.Conn, timeout time.Duration) output {
+	return output{socket: socket, deadline: deadline{set: socket.SetWriteDeadline}, timeout: timeout}
+}
+
+func (out *output) add(request prefix, reply Reply) error {
+	reply.Body.SetVersion(request.version)
+	if fetch, ok := reply.Body.(*kmsg.FetchResponse); ok {
+		return out.addFetch(request, fetch, reply.Records)
+	}
+	frame := appendReply(out.buffer().AvailableBuffer(), request, reply.Body)
+	out.gathered.Write(frame)
+	return out.flushIfFull()
+}
+
+func appendReply(dst []byte, request prefix, body kmsg.Response) []byte {
+	start := len(dst)
+	dst = kbin.AppendInt32(dst, 0)
+	dst = kbin.AppendInt32(dst, request.correlationID)
+	// A client reads the reply to ApiVersions before it knows what we speak, so
+	// that header never has tagged fields.
+	if body.IsFlexible() && request.key != kmsg.ApiVersions {
+		dst = append(dst, 0)
+	}
+	dst = body.AppendTo(dst)
+	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start-sizeBytes))
+	return dst
+}
+
+// addFetch sends records that kmsg never sees. The reply is encoded twice, with
+// empty and then with null records in their places: the encodings differ exactly
+// at the length fields, after which the records belong.
+func (out *output) addFetch(request prefix, fetch *kmsg.FetchResponse, records []Records) error {
+	defer closeAll(records)
+	scratch := gatherers.Get().(*bytes.Buffer)
+	defer recycle(scratch)
+
+	setPlaceholders(fetch, nil)
+	both := appendReply(scratch.AvailableBuffer(), request, fetch)
+	length := len(both)
+	setPlaceholders(fetch, records)
+	both = appendReply(both, request, fetch)
+	scratch.Grow(len(both)) // for the next reply
+	empty, null := both[:length], both[length:]
+
+	var field [binary.MaxVarintLen32]byte
+	width := len(appendRecordsLength(field[:0], 0, fetch.IsFlexible()))
+	size := length - sizeBytes
+	for _, r := range records {
+		if r != nil {
+			size += len(appendRecordsLength(field[:0], r.Len(), fetch.IsFlexible())) - width + r.Len()
+		}
+	}
+	binary.BigEndian.PutUint32(empty, uint32(size))
+
+	sent, at := 0, sizeBytes
+	for _, r := range records {
+		if r == nil {
+			continue
+		}
+		for empty[at] == null[at] {
+			at++
+		}
+		out.buffer().Write(empty[sent:at])
+		out.gathered.Write(appendRecordsLength(field[:0], r.Len(), fetch.IsFlexible()))
+		at += width
+		sent = at
+		if err := out.addRecords(r); err != nil {
+			return err
+		}
+	}
+	out.buffer().Write(empty[sent:])
+	return nil
+}
+
+// setPlaceholders makes RecordBatches null where there are records, and
+// otherwise empty, which is what clients expect of a partition without any.
+func setPlaceholders(fetch *kmsg.FetchResponse, records []Records) {
+	next := 0
+	for _, topic := range fetch.Topics {
+		for i := range topic.Partitions {
+			topic.Partitions[i].RecordBatches = []byte{}
+			if next < len(records) && records[next] != nil {
+				topic.Partitions[i].RecordBatches = nil
+			}
+			next++
+		}
+	}
+}
+
+func appendRecordsLength(dst []byte, length int, flexible bool) []byte {
+	if flexible {
+		return kbin.AppendUvarint(dst, uint32(length)+1)
+	}
+	return kbin.AppendInt32(dst, int32(length))
+}
+
+func (out *output) addRecords(records Records) error {
+	if records.Len() <= maxCopiedRecordsBytes {
+		if _, err := records.WriteTo(out.buffer()); err != nil {
+			return fmt.Errorf("reading records: %w", err)
+		}
+		return out.flushIfFull()
+	}
+	if err := out.flush(); err != nil {
+		return err
+	}
+	_, err := records.WriteTo(out.socket)
+	return err
+}
+
+func closeAll(records []Records) {
+	for _, r := range records {
+		if r != nil {
+			r.Close()
+		}
+	}
+}
+
+func (out *output) buffer() *bytes.Buffer {
+	if out.gathered == nil {
+		out.gathered = gatherers.Get().(*bytes.Buffer)
+	}
+	return out.gathered
+}
+
+func (out *output) flushIfFull() error {
+	if out.gathered.Len() < flushBytes {
+		return nil
+	}
+	return out.flush()
+}
+
+func (out *output) flush() error {
+	if out.gathered == nil {
+		return nil
+	}
+	out.deadline.after(out.timeout)
+	_, err := out.socket.Write(out.gathered.Bytes())
+	recycle(out.gathered)
+	out.gathered = nil
+	return err
+}
+
+func recycle(buffer *bytes.Buffer) {
+	if buffer.Cap() <= maxPooledBytes {
+		buffer.Reset()
+		gatherers.Put(buffer)
+	}
+}

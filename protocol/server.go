@@ -1,0 +1,125 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	firstAcceptPause   = 5 * time.Millisecond
+	longestAcceptPause = time.Second
+	warningInterval    = time.Second
+)
+
+// Limits bound what clients can cost a server. All must be positive.
+type Limits struct {
+	Connections int
+	// RequestMemoryBytes is the budget for requests being read and handled.
+	RequestMemoryBytes int64
+	// Idle is how long a client may send nothing, or leave a reply unread.
+	Idle time.Duration
+}
+
+// Server reads requests from connections, routes them, and replies in order.
+type Server struct {
+	routes map[kmsg.Key]*Route
+	limits Limits
+	logger *slog.Logger
+	budget budget
+
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	starting    sync.Mutex // orders the start of a Serve against Close
+	running     sync.WaitGroup
+	connections atomic.Int64
+	lastWarning atomic.Int64 // Unix nanoseconds
+}
+
+// NewServer serves exactly the given routes.
+func NewServer(routes []Route, limits Limits, logger *slog.Logger) *Server {
+	s := &Server{routes: map[kmsg.Key]*Route{}, limits: limits, logger: logger}
+	for _, route := range routes {
+		s.routes[route.Key] = &route
+	}
+	s.budget.free = limits.RequestMemoryBytes
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s
+}
+
+// Serve accepts connections until Close, and then returns nil. It closes the listener.
+func (s *Server) Serve(listener net.Listener) error {
+	defer listener.Close()
+	if !s.enter() {
+		return nil
+	}
+	defer s.running.Done()
+	defer context.AfterFunc(s.ctx, func() { listener.Close() })()
+
+	for pause := firstAcceptPause; ; {
+		socket, err := listener.Accept()
+		switch {
+		case err == nil:
+			pause = firstAcceptPause
+			s.admit(socket)
+		case s.ctx.Err() != nil:
+			listener.Close() // Close must not return before the port is free
+			return nil
+		case errors.Is(err, net.ErrClosed):
+			return err
+		default: // running out of descriptors, for one, passes
+			s.warn("cannot accept a client", "error", err)
+			select {
+			case <-time.After(pause):
+			case <-s.ctx.Done():
+			}
+			pause = min(2*pause, longestAcceptPause)
+		}
+	}
+}
+
+// Close drops every connection, and returns once no handler is running.
+func (s *Server) Close() {
+	s.starting.Lock()
+	s.cancel()
+	s.starting.Unlock()
+	s.running.Wait()
+}
+
+func (s *Server) enter() bool {
+	s.starting.Lock()
+	defer s.starting.Unlock()
+	if s.ctx.Err() != nil {
+		return false
+	}
+	s.running.Add(1)
+	return true
+}
+
+func (s *Server) admit(socket net.Conn) {
+	if s.connections.Add(1) > int64(s.limits.Connections) {
+		s.connections.Add(-1)
+		s.warn("refused a client: max.connections is reached", "client", socket.RemoteAddr(), "limit", s.limits.Connections)
+		socket.Close()
+		return
+	}
+	s.running.Go(func() {
+		defer s.connections.Add(-1)
+		newConnection(s, socket).serve()
+	})
+}
+
+// warn logs what clients can cause, at a rate that they cannot raise.
+func (s *Server) warn(message string, attributes ...any) {
+	now, last := time.Now().UnixNano(), s.lastWarning.Load()
+	if now-last >= int64(warningInterval) && s.lastWarning.CompareAndSwap(last, now) {
+		s.logger.Warn(message, attributes...)
+	}
+}
