@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -30,7 +31,19 @@ func processUsage(pid int) (Usage, error) {
 	if _, err := fmt.Sscan(string(statm), &mappedPages, &residentPages); err != nil {
 		return Usage{}, fmt.Errorf("read the memory of process %d: %w", pid, err)
 	}
-	return Usage{CPU: time.Duration(cpu.Nano()), ResidentBytes: residentPages * int64(os.Getpagesize())}, nil
+	return Usage{
+		CPU:           time.Duration(cpu.Nano()),
+		ResidentBytes: residentPages * int64(os.Getpagesize()),
+		WrittenBytes:  writtenBytes(pid),
+	}, nil
+}
+
+// writtenBytes is zero on a kernel built without I/O accounting.
+func writtenBytes(pid int) (bytes int64) {
+	counters, _ := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
+	_, value, _ := strings.Cut(string(counters), "\nwrite_bytes:")
+	_, _ = fmt.Sscan(value, &bytes)
+	return bytes
 }
 
 func evictFile(name string) error {

@@ -15,6 +15,9 @@ type Usage struct {
 	CPU time.Duration
 	// ResidentBytes is their memory now, without the page cache.
 	ResidentBytes int64
+	// WrittenBytes is what they have sent to disk, or left in the page cache to
+	// be sent. It is zero where the system does not count it.
+	WrittenBytes int64
 }
 
 // Usage reads the running node's usage.
@@ -36,6 +39,7 @@ func (c *Cluster) Usage() (Usage, error) {
 		}
 		total.CPU += usage.CPU
 		total.ResidentBytes += usage.ResidentBytes
+		total.WrittenBytes += usage.WrittenBytes
 	}
 	return total, nil
 }
