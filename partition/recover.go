@@ -1,0 +1,130 @@
+package partition
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"splav/disk"
+	"splav/log"
+	"splav/partition/partitionpb"
+)
+
+// Recover retires every Partition and makes new ones from the manifest.
+func (m *machine) Recover(encoded []byte) error {
+	m.stop()
+	manifest, err := decodeManifest(encoded)
+	if err != nil {
+		return err
+	}
+	// After a kill, the markers and the progress that we go by may not be durable yet.
+	if err := errors.Join(disk.MakeDir(m.fs, m.dir), m.fs.SyncDir(m.dir)); err != nil {
+		return err
+	}
+	names, err := m.fs.List(m.dir)
+	if err != nil {
+		return err
+	}
+	m.trash.load(names)
+	m.commands = manifest.Commands
+	if err := m.loadProgress(manifest.Commands); err != nil {
+		return err
+	}
+
+	next := newTable()
+	next.metadataVersion, next.reconciles = manifest.MetadataVersion, manifest.Reconciles
+	for _, state := range manifest.Partitions {
+		if m.trash.holds(loadID(state.GetDefinition().GetId()).Topic) {
+			continue
+		}
+		p, err := m.openPartition(state)
+		if err != nil {
+			next.close()
+			return err
+		}
+		next.byID[p.id] = p
+	}
+	m.publish(next)
+	nudge(m.damaged)
+	nudge(m.untidy)
+	return m.sweep(names)
+}
+
+// stop returns when nothing changes the shard's files any more.
+func (m *machine) stop() {
+	m.table.Load().close()
+	_ = m.trash.empty() // the sweep tries again, and reports
+	m.touched, m.captured = nil, nil
+}
+
+func (t *table) close() {
+	for _, p := range t.byID {
+		p.retire(errRecovered)
+		p.log.Close()
+	}
+}
+
+// openPartition opens a partition of the manifest, or a new one if state has no log.
+func (m *machine) openPartition(state *partitionpb.PartitionState) (*Partition, error) {
+	d := state.GetDefinition()
+	p := &Partition{
+		shard: m.shard, id: loadID(d.GetId()), topicName: d.GetTopicName(), baseEpoch: d.GetBaseEpoch(),
+		end: state.End, clockMs: state.ClockMs, epochs: loadEpochs(state.Epochs),
+	}
+	p.config.Store(loadConfig(d.GetConfig()))
+	p.changed.Store(true)
+	p.durableEnd.Store(state.End)
+	if err := p.producers.load(state.Producers); err != nil {
+		return nil, fmt.Errorf("%w: the manifest of %s: %w", disk.ErrDamaged, p, err)
+	}
+	files := state.Log
+	if pulled := m.progress.logs[p.id]; pulled != nil {
+		files = pulled.Log
+	}
+	var err error
+	p.logNumber = files.GetNumber()
+	p.log, err = m.openLog(d, files)
+	return p, err
+}
+
+// openLog starts an empty log if files has no state.
+func (m *machine) openLog(d *partitionpb.Definition, files *partitionpb.LogCopy) (*log.Log, error) {
+	dir, config := filepath.Join(m.dir, logDirName(d, files.GetNumber())), logConfig(loadConfig(d.GetConfig()))
+	if len(files.GetState()) == 0 {
+		return m.logs.Stage(dir, 0, config)
+	}
+	state, err := log.DecodeState(files.GetState())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	return m.logs.Open(dir, state, config)
+}
+
+// sweep removes what the recovered state has no use for: logs that were deleted or
+// replaced, and those of partitions that the replay will create again.
+func (m *machine) sweep(names []string) error {
+	keep := map[string]bool{progressName: len(m.progress.logs) > 0}
+	for _, topic := range m.trash.topics() {
+		keep[markerName(topic)] = true
+	}
+	for _, pulled := range m.progress.logs {
+		keep[logDirName(pulled.Definition, pulled.Log.GetNumber())] = true
+	}
+	for _, p := range m.table.Load().sorted {
+		keep[filepath.Base(p.log.Dir())] = true
+	}
+	removed := false
+	for _, name := range names {
+		if !keep[name] {
+			if err := m.fs.Remove(filepath.Join(m.dir, name)); err != nil {
+				return err
+			}
+			removed = true
+		}
+	}
+	if !removed {
+		return nil
+	}
+	// A name may be used again, and its old files must not come back after a power cut.
+	return m.fs.SyncDir(m.dir)
+}

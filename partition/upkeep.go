@@ -1,0 +1,167 @@
+package partition
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"splav/log"
+	"splav/partition/partitionpb"
+	"splav/protocol"
+	"splav/replication"
+)
+
+const (
+	tidyInterval = 10 * time.Second
+	// minUpkeepInterval keeps an interval of zero from spinning.
+	minUpkeepInterval = 10 * time.Millisecond
+	proposalTimeout   = 10 * time.Second
+)
+
+// startUpkeep gives each job one loop for the whole node, so that a long
+// compaction holds up neither retention nor repair.
+func (s *Store) startUpkeep(ctx context.Context) {
+	every := func(interval time.Duration, nudged <-chan struct{}, job func(context.Context)) {
+		s.tasks.Go(func() {
+			for pauseUnless(ctx, max(interval, minUpkeepInterval), nudged) {
+				job(ctx)
+			}
+		})
+	}
+	every(s.settings.RetentionCheckInterval, nil, s.proposeRetention)
+	every(s.settings.ProducerIDExpirationCheckInterval, nil, s.proposeProducerExpiry)
+	every(s.settings.CleanerBackoff, nil, s.compactAll)
+	every(tidyInterval, s.untidy, s.tidyAll)
+	s.tasks.Go(func() { s.repairLoop(ctx) })
+	s.tasks.Go(func() { s.scrubLoop(ctx) })
+	s.tasks.Go(func() { s.wakeOnLostLeadership(ctx) })
+	s.tasks.Go(func() { s.space.watchPeers(ctx, s.peers, s.call) })
+}
+
+// wakeOnLostLeadership sends long polls on to the new leader.
+func (s *Store) wakeOnLostLeadership(ctx context.Context) {
+	led := map[replication.GroupID]uint64{}
+	for {
+		changed := s.host.Changed()
+		for _, shard := range s.all() {
+			// A whole term may have come and gone since the last look.
+			if term, leading := shard.Term(); !leading || term != led[shard.id] {
+				led[shard.id] = term
+				for _, p := range shard.machine.table.Load().sorted {
+					p.watchers.wake()
+				}
+			}
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *Store) proposeRetention(ctx context.Context) {
+	s.proposeForEachLed(ctx, func(t *table, now time.Time) (changes []*partitionpb.Change) {
+		var moves []*partitionpb.MoveStarts_Move
+		for _, p := range t.sorted {
+			config := p.config.Load()
+			if !config.Delete {
+				continue
+			}
+			retention := log.Retention{Age: config.Retention, Bytes: config.RetentionBytes}
+			if start := p.log.RetentionStart(retention, now); start > p.log.Start() {
+				moves = append(moves, &partitionpb.MoveStarts_Move{Id: saveID(p.id), Start: start})
+			}
+		}
+		for some := range slices.Chunk(moves, maxChangesPerEntry) {
+			changes = append(changes, &partitionpb.Change{Kind: &partitionpb.Change_MoveStarts{MoveStarts: &partitionpb.MoveStarts{Moves: some}}})
+		}
+		return changes
+	})
+}
+
+func (s *Store) proposeProducerExpiry(ctx context.Context) {
+	s.proposeForEachLed(ctx, func(t *table, now time.Time) []*partitionpb.Change {
+		expire := &partitionpb.ExpireProducers{CutoffMs: now.UnixMilli() - s.settings.ProducerIDExpiration.Milliseconds()}
+		due := slices.ContainsFunc(t.sorted, func(p *Partition) bool {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			return p.producers.anySilentSince(expire.CutoffMs)
+		})
+		if !due {
+			return nil
+		}
+		return []*partitionpb.Change{{Kind: &partitionpb.Change_ExpireProducers{ExpireProducers: expire}}}
+	})
+}
+
+func (s *Store) proposeForEachLed(ctx context.Context, decide func(*table, time.Time) []*partitionpb.Change) {
+	for _, shard := range s.all() {
+		term, leading := shard.Term()
+		if !leading {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(ctx, proposalTimeout)
+		for _, change := range decide(shard.machine.table.Load(), time.Now()) {
+			if shard.change(ctx, term, change) != nil {
+				break // whoever leads at the next check decides again
+			}
+		}
+		cancel()
+	}
+}
+
+func (s *Store) compactAll(ctx context.Context) {
+	for p := range s.partitions {
+		if ctx.Err() != nil {
+			return
+		}
+		if p.config.Load().Compact {
+			s.report(ctx, "compaction failed", p, p.compact(ctx, time.Now()))
+		}
+	}
+}
+
+// compact stays below the durable checkpoint. Recovery cuts the log back to there,
+// and must not find a record gone for the sake of a later one that it cut off.
+func (p *Partition) compact(ctx context.Context, now time.Time) error {
+	p.rewrites.Add(1)
+	defer p.rewrites.Add(-1)
+	config := p.config.Load()
+	compacted, err := p.log.Compact(ctx, log.Compaction{
+		Below: p.durableEnd.Load(), Now: now, DirtyRatio: config.MinCleanableDirtyRatio,
+		MinLag: config.MinCompactionLag, MaxLag: config.MaxCompactionLag, DeleteRetention: config.DeleteRetention,
+		Keep: func(batch protocol.Batch) bool {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			return p.producers.isLatest(batch.ProducerID(), batch.BaseOffset())
+		},
+	})
+	if compacted {
+		p.changed.Store(true)
+	}
+	return err
+}
+
+// tidyAll frees the disk of deleted topics and of segments before a log's start.
+func (s *Store) tidyAll(ctx context.Context) {
+	for _, shard := range s.all() {
+		if err := shard.machine.trash.empty(); err != nil {
+			s.logger.Warn("could not remove the files of a deleted topic", "error", err)
+		}
+	}
+	for p := range s.partitions {
+		if p.rewrites.Load() == 0 && ctx.Err() == nil {
+			s.report(ctx, "could not tidy a log", p, p.log.Tidy())
+		}
+	}
+}
+
+// report logs a failure of upkeep, unless it only means that the job was stopped.
+func (s *Store) report(ctx context.Context, message string, p *Partition, err error) {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, log.ErrClosed) {
+		s.noteFailure(err)
+		s.logger.Warn(message, "partition", p.String(), "error", err)
+	}
+}
