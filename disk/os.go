@@ -66,7 +66,10 @@ func (osFS) MkdirAll(dir string) error    { return os.MkdirAll(dir, directoryPer
 func (osFS) Rename(from, to string) error { return os.Rename(from, to) }
 func (osFS) Remove(name string) error     { return os.RemoveAll(name) }
 func (osFS) SyncDir(dir string) error     { return withName(dir, (*os.File).Sync) }
-func (osFS) SyncAll(names []string) error { return syncAll(names) }
+
+func (osFS) SyncAll(names []string) error {
+	return syncAll(slices.Compact(slices.Sorted(slices.Values(names))))
+}
 
 func (osFS) Space(dir string) (Space, error) {
 	var volume unix.Statfs_t

@@ -65,7 +65,7 @@ func (l *Log) writeSome(entries []segment.Entry, now int64) (written int, err er
 	if l.closed {
 		return 0, ErrClosed
 	}
-	target, first := l.active, len(l.segments) == 0
+	target := l.active
 	rolls := target == nil || l.config.rolls(target.Info(), entries[0].Bytes(), now)
 	if rolls {
 		base := entries[0].Batch().BaseOffset()
@@ -75,7 +75,7 @@ func (l *Log) writeSome(entries []segment.Entry, now int64) (written int, err er
 
 	l.writing = target
 	l.mu.Unlock()
-	if first {
+	if rolls {
 		err = l.store.fs.MkdirAll(l.dir)
 	}
 	if err == nil {

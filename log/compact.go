@@ -80,13 +80,10 @@ func (r *cleaning) plan() (due bool) {
 	segments, active, config := l.segments, l.active, l.config
 	l.mu.Unlock()
 	r.segmentBytes, r.dirtyFrom = config.segmentBytes(), l.Start()
+	var rounds []round
 	if l.layout != nil {
 		r.dirtyFrom = max(r.dirtyFrom, l.layout.cleanedBelow)
-		for _, earlier := range l.layout.rounds {
-			if r.now-earlier.time >= r.DeleteRetention.Milliseconds() {
-				r.purgeBelow = max(r.purgeBelow, earlier.end)
-			}
-		}
+		rounds = l.layout.rounds
 	}
 	var totalBytes, dirtyBytes int64
 	for _, s := range segments {
@@ -109,7 +106,11 @@ func (r *cleaning) plan() (due bool) {
 			due = due || elapsed(info.Created, r.now, r.MaxLag)
 		}
 	}
-	r.purgeBelow = min(r.purgeBelow, r.end)
+	for _, earlier := range rounds {
+		if earlier.end <= r.end && r.now-earlier.time >= r.DeleteRetention.Milliseconds() {
+			r.purgeBelow = max(r.purgeBelow, earlier.end)
+		}
+	}
 	due = due || r.purgeBelow > l.Start() || dirtyBytes > 0 && float64(dirtyBytes) >= r.DirtyRatio*float64(totalBytes)
 	return due && len(r.segments) > 0
 }

@@ -136,10 +136,7 @@ func (l *Log) Checkpoint() (state State, dirty []string) {
 		newNames = newNames || info.Base >= l.namedTo
 	}
 	if newNames {
-		dirty = append(dirty, l.dir)
-	}
-	if newNames && l.namedTo == 0 {
-		dirty = append(dirty, filepath.Dir(l.dir))
+		dirty = append(dirty, l.dir, filepath.Dir(l.dir))
 	}
 	return state, dirty
 }

@@ -87,12 +87,13 @@ var noRecords protocol.Records = new(segment.Range)
 // offset: at most maxBytes, but at least one unless offset is at the end. It stops
 // before damage; only damage to the first batch is an error.
 func (l *Log) ReadBytes(offset int64, maxBytes int) (batches []byte, err error) {
+	next := offset
 	err = l.walk(offset, func(s *segment.Segment, offset int64) error {
-		return s.Scan(offset, func(batch protocol.Batch) error {
+		return s.Scan(max(offset, next), func(batch protocol.Batch) error {
 			if len(batches) > 0 && len(batches)+len(batch) > maxBytes {
 				return errStop
 			}
-			batches = append(batches, batch...)
+			batches, next = append(batches, batch...), batch.LastOffset()+1
 			return nil
 		})
 	})

@@ -2,7 +2,6 @@ package log
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"splav/disk"
@@ -63,10 +62,11 @@ func (l *Log) AdvanceStart(start int64) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if start >= l.End() {
-		l.end.Store(start)
-		l.next, l.active = start, nil
+	if l.active != nil && l.active.Info().End <= start {
+		l.active = nil
 	}
+	l.next = max(l.next, start)
+	l.end.Store(l.next)
 	l.start.Store(start)
 	return nil
 }
@@ -94,10 +94,7 @@ func (l *Log) Tidy() error {
 
 func (l *Log) deleteBeforeStart() error {
 	l.mu.Lock()
-	expired := slices.Clip(l.segments[:len(l.segments)-len(from(l.segments, l.Start()))])
-	if len(expired) > 0 && expired[len(expired)-1] == l.active {
-		expired = expired[:len(expired)-1] // Import has moved on over a gap, and may be writing
-	}
+	expired := l.segments[:len(l.segments)-len(from(l.segments, l.Start()))]
 	l.mu.Unlock()
 	if len(expired) == 0 {
 		return nil

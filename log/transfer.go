@@ -71,11 +71,10 @@ func (l *Log) Import(t Transfer, target int64, now time.Time) error {
 			return err
 		}
 	}
-	empty := l.Start() == l.End()
-	if !empty && t.PurgedBelow > max(l.End(), l.lost().purgedBelow) {
+	if l.Start() < l.End() && t.PurgedBelow > max(l.End(), l.lost().purgedBelow) {
 		return ErrPurged
 	}
-	if len(entries) > 0 && entries[0].Batch().BaseOffset() < l.End() && !empty {
+	if len(entries) > 0 && len(from(l.snapshot(), entries[0].Batch().BaseOffset())) > 0 {
 		return fmt.Errorf("import into %s: %w: a batch lies across the end, offset %d", l.dir, disk.ErrDamaged, l.End())
 	}
 	l.mu.Lock()

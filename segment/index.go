@@ -76,30 +76,32 @@ func (s *Segment) load() error {
 	close(s.loading)
 	s.loading = nil
 	if err == nil {
-		s.marks, s.savedTo = slices.Concat(older, s.marks), savedTo
+		s.marks, s.savedTo = slices.Concat(older, s.marks), min(s.savedTo, savedTo)
 	}
 	return err
 }
 
 // marksBefore takes what it can from the index file, and the rest from the headers.
-// Where those are damaged it leaves a chunk that no check will pass.
+// Where those are damaged it leaves a chunk that no check will pass. It also says
+// at which position the index file falls short, if it does.
 func (s *Segment) marksBefore(end mark) (marks []mark, savedTo uint32, err error) {
 	saved := s.readIndexFile()
 	saved = saved[:sort.Search(len(saved), func(i int) bool { return !saved[i].precedes(end) })]
+	var whole bool
 	if len(saved) > 0 {
-		marks, whole, err := s.extend(saved, end)
+		marks, whole, err = s.extend(saved, end)
 		if whole && len(marks) == len(saved) {
-			return marks, end.position, nil
+			return marks, MaxBytes, nil
 		}
 		if whole || err != nil {
 			return marks, saved[len(saved)-1].position, err
 		}
 	}
-	marks, whole, err := s.extend([]mark{firstMark(s.base)}, end)
+	rebuilt, whole, err := s.extend([]mark{firstMark(s.base)}, end)
 	if !whole && len(saved) > 0 {
-		return saved, end.position, err // the file is at fault, not the index
+		return marks, MaxBytes, err // the file is at fault, not the index
 	}
-	return marks, 0, err
+	return rebuilt, 0, err
 }
 
 // extend walks the headers from the last mark, and reports whether they lead to end.
@@ -191,7 +193,7 @@ func (s *Segment) SaveIndex(growing bool) error {
 }
 
 // Trim frees the part of the index that is saved, unless a reader has used the
-// index since the last Trim.
+// index since the last Trim, and what only a busy segment needs.
 func (s *Segment) Trim() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -200,5 +202,8 @@ func (s *Segment) Trim() {
 			s.marks = slices.Clone(s.marks[keep:])
 		}
 	}
-	s.searched = false
+	if !s.written {
+		s.recent = nil
+	}
+	s.searched, s.written = false, false
 }

@@ -40,6 +40,7 @@ type Segment struct {
 	loading  chan struct{}
 	savedTo  uint32 // the index file reaches this position
 	searched bool   // the index was used since the last Trim
+	written  bool   // so was Publish
 	recent   *recentWrites
 	checked  spans // written or verified by this process
 	damaged  spans

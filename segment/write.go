@@ -87,7 +87,7 @@ func (s *Segment) Publish(entries []Entry, now int64) {
 		s.marks = withMark(s.marks, s.end)
 		s.end = s.end.after(entries[i].Batch())
 	}
-	s.modified = now
+	s.modified, s.written = now, true
 }
 
 // Cover makes a rewritten segment answer for the offsets before end, and gives it
