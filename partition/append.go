@@ -178,6 +178,25 @@ func (p *Pending) Ready() bool {
 	return p.replicas == nil
 }
 
+// Refused returns, without waiting, the error of a batch already known to have failed.
+func (p *Pending) Refused() error {
+	for i := range p.results {
+		if p.results[i].Err != nil {
+			return p.results[i].Err
+		}
+	}
+	for _, entry := range p.entries {
+		select {
+		case <-entry.proposal.Done():
+			if _, err := entry.proposal.Wait(context.Background()); err != nil {
+				return proposalError(err)
+			}
+		default:
+		}
+	}
+	return nil
+}
+
 // Wait returns a Result for each batch, in order. Call it once.
 func (p *Pending) Wait(ctx context.Context) []Result {
 	next := 0
