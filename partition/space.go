@@ -51,12 +51,12 @@ func (s *space) admit(now time.Time, bytes int, replicas []int32) error {
 	}
 	age := time.Duration(now.UnixNano() - s.sampledAt.Load())
 	if (s.allowance.Add(-int64(bytes)) < 0 || age.Abs() > spaceSampleAge) && s.sample(now) {
-		return fmt.Errorf("%w: the leader's disk is nearly full (disk.reserve.bytes)", kerr.KafkaStorageError)
+		return fmt.Errorf("%w: the leader's disk is nearly full (splav.disk.reserve.bytes)", kerr.KafkaStorageError)
 	}
 	if low := s.lowPeers.Load(); low != nil {
 		for _, node := range *low {
 			if slices.Contains(replicas, node) {
-				return fmt.Errorf("%w: the disk of node %d is nearly full (disk.reserve.bytes)", kerr.KafkaStorageError, node)
+				return fmt.Errorf("%w: the disk of node %d is nearly full (splav.disk.reserve.bytes)", kerr.KafkaStorageError, node)
 			}
 		}
 	}
@@ -73,10 +73,7 @@ func (s *space) sample(now time.Time) (low bool) {
 	if err != nil {
 		return false
 	}
-	reserve := s.reserveBytes
-	if reserve < 0 {
-		reserve = min(defaultReserveBytes, volume.TotalBytes/10)
-	}
+	reserve := reserveOf(s.reserveBytes, volume.TotalBytes)
 	low = volume.FreeBytes < reserve
 	// A byte is written twice, and other leaders write here too.
 	s.allowance.Store((volume.FreeBytes - reserve) / 8)
@@ -88,6 +85,13 @@ func (s *space) sample(now time.Time) (low bool) {
 		s.logger.Info("the disk has room again", "free_bytes", volume.FreeBytes)
 	}
 	return low
+}
+
+func reserveOf(setting, volumeBytes int64) int64 {
+	if setting < 0 {
+		return min(defaultReserveBytes, volumeBytes/10)
+	}
+	return setting
 }
 
 func (s *space) serve(context.Context, []byte) ([]byte, error) {
