@@ -1,0 +1,70 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/cluster"
+	"splav/coordinator"
+	"splav/protocol"
+)
+
+// The kinds of key that FindCoordinator takes.
+const (
+	groupCoordinator       = 0
+	transactionCoordinator = 1
+)
+
+func (b *Broker) findCoordinator(ctx context.Context, _ protocol.Client, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
+	response := kmsg.NewPtrFindCoordinatorResponse()
+	topic := sync.OnceValues(func() (*cluster.Topic, error) { return b.coordinatorTopic(ctx, request.CoordinatorType) })
+	locate := func(key string) kmsg.FindCoordinatorResponseCoordinator {
+		var node cluster.Node
+		found, err := topic()
+		if err == nil {
+			node, err = b.coordinatorNode(found, key)
+		}
+		if err != nil {
+			return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: protocol.ErrorCode(err), ErrorMessage: protocol.ErrorMessage(err)}
+		}
+		return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: node.ID, Host: node.Host, Port: node.Port}
+	}
+	if request.Version < 4 {
+		only := locate(request.CoordinatorKey)
+		response.ErrorCode, response.ErrorMessage = only.ErrorCode, only.ErrorMessage
+		response.NodeID, response.Host, response.Port = only.NodeID, only.Host, only.Port
+		return response
+	}
+	for _, key := range distinct(request.CoordinatorKeys) {
+		response.Coordinators = append(response.Coordinators, locate(key))
+	}
+	return response
+}
+
+func (b *Broker) coordinatorTopic(ctx context.Context, kind int8) (*cluster.Topic, error) {
+	switch kind {
+	case groupCoordinator:
+		topic, err := b.cluster.EnsureOffsetsTopic(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("%w: cannot create %s: %s", kerr.CoordinatorNotAvailable, cluster.OffsetsTopic, *protocol.ErrorMessage(err))
+		}
+		return topic, nil
+	case transactionCoordinator:
+		// Of the errors that FindCoordinator may give, this is the one clients take as final.
+		return nil, fmt.Errorf("%w: this server does not support transactions; unset transactional.id", kerr.TransactionalIDAuthorizationFailed)
+	}
+	return nil, fmt.Errorf("%w: this server has no coordinators of type %d", kerr.InvalidRequest, kind)
+}
+
+func (b *Broker) coordinatorNode(topic *cluster.Topic, key string) (cluster.Node, error) {
+	index := coordinator.PartitionOf(key, int32(len(topic.Partitions)))
+	node, ok := b.cluster.Image().Node(b.cluster.Leadership(topic.Partitions[index]).Leader)
+	if !ok {
+		return node, fmt.Errorf("%w: partition %d of %s has no leader", kerr.CoordinatorNotAvailable, index, topic.Name)
+	}
+	return node, nil
+}

@@ -1,0 +1,34 @@
+package broker
+
+import (
+	"context"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/protocol"
+)
+
+func (b *Broker) listGroups(ctx context.Context, _ protocol.Client, request *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
+	listings, err := b.groups.List(ctx)
+	response := kmsg.NewPtrListGroupsResponse()
+	response.ErrorCode = protocol.ErrorCode(err)
+	hasState, hasType := groupFilter(request.StatesFilter), groupFilter(request.TypesFilter)
+	for _, listing := range listings {
+		if hasState(listing.State) && hasType(listing.Type) {
+			response.Groups = append(response.Groups, kmsg.ListGroupsResponseGroup{
+				Group: listing.ID, ProtocolType: listing.ProtocolType, GroupState: listing.State, GroupType: listing.Type,
+			})
+		}
+	}
+	return response
+}
+
+// groupFilter matches the given names in any case, or everything if there are none.
+func groupFilter(names []string) func(string) bool {
+	wanted := map[string]bool{}
+	for _, name := range names {
+		wanted[strings.ToLower(strings.TrimSpace(name))] = true
+	}
+	return func(name string) bool { return len(wanted) == 0 || wanted[strings.ToLower(name)] }
+}
