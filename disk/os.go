@@ -40,7 +40,7 @@ func (osFS) Open(name string, mode Mode) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newOSFile(file)
+	return &osFile{File: file, fd: int(file.Fd())}, nil
 }
 
 func (osFS) Size(name string) (int64, error) {

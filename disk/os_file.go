@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -16,30 +17,30 @@ const (
 	maxSendBytes     = 1 << 30
 )
 
+// osFile guards its descriptor itself, as syscall.RawConn would allocate on every write.
 type osFile struct {
 	*os.File
-	raw syscall.RawConn
+	inUse sync.RWMutex
+	fd    int // -1 once closed
 }
 
-func newOSFile(file *os.File) (File, error) {
-	raw, err := file.SyscallConn()
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return &osFile{File: file, raw: raw}, nil
+func (f *osFile) Close() error {
+	f.inUse.Lock()
+	defer f.inUse.Unlock()
+	f.fd = -1
+	return f.File.Close()
 }
 
 // call runs a system call on the descriptor, which cannot be closed meanwhile.
 func (f *osFile) call(op string, systemCall func(fd int) error) error {
-	var err error
-	closed := f.raw.Control(func(fd uintptr) {
-		err = systemCall(int(fd))
-		for errors.Is(err, unix.EINTR) {
-			err = systemCall(int(fd))
-		}
-	})
-	if closed != nil {
-		err = closed
+	f.inUse.RLock()
+	defer f.inUse.RUnlock()
+	if f.fd < 0 {
+		return &fs.PathError{Op: op, Path: f.Name(), Err: fs.ErrClosed}
+	}
+	err := systemCall(f.fd)
+	for errors.Is(err, unix.EINTR) {
+		err = systemCall(f.fd)
 	}
 	if err != nil {
 		return &fs.PathError{Op: op, Path: f.Name(), Err: err}

@@ -172,3 +172,25 @@ func TestDamagedLayoutIsNotNeededAfterACheckpoint(t *testing.T) {
 	r.put("b=1")
 	equal(t, "log", r.pairs(), "1:a=2 2:b=1")
 }
+
+func TestCompactionSurvivesAPowerCutDuringRecovery(t *testing.T) {
+	for seed := range uint64(60) {
+		for step, crashed := 1, true; crashed; step++ {
+			r := &replica{t: stepFailer{t, seed, step}, config: Config{SegmentBytes: 150}}
+			r.reopen(crashfs.New(crashfs.Plan{Seed: seed}))
+			r.put("a=0", "a=1", "a=2", "a=3", "b=4", "a=5", "c=6")
+			must(t, errors.Join(r.checkpoint(), r.AdvanceStart(2)))
+			r.Configure(Config{})
+			r.fs.CrashAfter(step)
+			_, _ = r.Compact(t.Context(), Compaction{Below: 7, Now: epoch})
+			crashed = r.fs.Crashed()
+
+			next := r.fs.Kill()
+			next.CrashAfter(int(seed % 4)) // zero lets the recovery finish
+			_, _ = NewStore(next, 0, nil).Open(testDir, r.state, r.config)
+			r.reopen(next.Reboot())
+			equal(r.t, "damage", fmt.Sprint(r.Damage()), "[]")
+			equal(r.t, "latest values", latestValues(r.all()), "map[a:5 b:4 c:6]")
+		}
+	}
+}
