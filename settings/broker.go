@@ -27,7 +27,7 @@ type Broker struct {
 	ReplicaLagTimeMax time.Duration
 	CheckpointBytes   int64
 	CheckpointAge     time.Duration
-	DiskReserveBytes  int64
+	DiskReserveBytes  int64 // negative: by the size of the volume
 
 	RetentionCheckInterval            time.Duration
 	CleanerBackoff                    time.Duration
@@ -146,8 +146,8 @@ var nodeTable = []row[Broker]{
 		"Memory for requests in flight, beyond which reading waits. -1 is 256 MiB, or socket.request.max.bytes if that is more."},
 	{"fetch.max.bytes", "57671680", integer(1024, func(b *Broker, n int64) { b.FetchMaxBytes = int(n) }),
 		"The most record bytes in one fetch reply. Its first batch is always sent whole."},
-	{"max.connections", "2147483647", integer(1, func(b *Broker, n int64) { b.MaxConnections = int(n) }),
-		"The most client connections to this node."},
+	{"max.connections", "20000", integer(1, func(b *Broker, n int64) { b.MaxConnections = int(n) }),
+		"The most client connections to this node. Kafka has no limit by default."},
 	{"connections.max.idle.ms", "600000", long(-1, func(b *Broker, n int64) {
 		if b.ConnectionsMaxIdle = millis(n); n <= 0 {
 			b.ConnectionsMaxIdle = Forever
@@ -156,12 +156,12 @@ var nodeTable = []row[Broker]{
 
 	{"replica.lag.time.max.ms", "30000", long(1, func(b *Broker, n int64) { b.ReplicaLagTimeMax = millis(n) }),
 		"A replica that has not caught up for this long is no longer in sync."},
-	{"splav.checkpoint.bytes", "268435456", long(1, func(b *Broker, n int64) { b.CheckpointBytes = n }),
+	{"splav.checkpoint.bytes", "134217728", long(1, func(b *Broker, n int64) { b.CheckpointBytes = n }),
 		"A shard takes a checkpoint after this much write-ahead log. Less means a quicker restart and more syncing."},
-	{"splav.checkpoint.ms", "60000", long(1, func(b *Broker, n int64) { b.CheckpointAge = millis(n) }),
+	{"splav.checkpoint.ms", "10000", long(1, func(b *Broker, n int64) { b.CheckpointAge = millis(n) }),
 		"A shard with new writes takes a checkpoint at least this often. Compaction works only below the checkpoint."},
-	{"splav.disk.reserve.bytes", "268435456", long(0, func(b *Broker, n int64) { b.DiskReserveBytes = n }),
-		"With less disk space free, produce requests get a retriable error. Reads, commits and deletes go on."},
+	{"splav.disk.reserve.bytes", "-1", long(-1, func(b *Broker, n int64) { b.DiskReserveBytes = n }),
+		"With less disk space free, produce requests get a retriable error. Reads, commits and deletes go on. -1 is 1 GiB, or a tenth of the volume if that is less."},
 
 	{"log.retention.check.interval.ms", "300000", long(1, func(b *Broker, n int64) { b.RetentionCheckInterval = millis(n) }),
 		"How often retention looks for segments to delete."},
