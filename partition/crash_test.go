@@ -97,6 +97,11 @@ func outcomeOf(t *testing.T, s *script) []string {
 // endsAs finishes the script, and checks the state before and after one more power cut.
 func endsAs(t *testing.T, r *replica, want []string) {
 	t.Helper()
+	for _, p := range r.table.Load().sorted {
+		if damage := p.log.Damage(); len(damage) > 0 {
+			t.Errorf("before the replay: %v", damage)
+		}
+	}
 	r.applyAll(t)
 	if diff := cmp.Diff(want, describe(t, r.machine)); diff != "" {
 		t.Error(diff)

@@ -94,10 +94,16 @@ func TestStaleMetadataBringsNothingBack(t *testing.T) {
 }
 
 func TestDeletionFreesTheDiskBeforeTheNextCheckpoint(t *testing.T) {
+	for seed := range uint64(20) {
+		deleteAndCutThePower(t, seed)
+	}
+}
+
+func deleteAndCutThePower(t *testing.T, seed uint64) {
 	s := new(script)
 	s.define(1, definition(scratch, plain))
 	s.append(scratch, batchOf("a=1"))
-	r := newReplica(t, s, 0)
+	r := newReplica(t, s, seed)
 	r.applyAll(t)
 	must(t, r.checkpoint())
 
