@@ -27,9 +27,10 @@ type connection struct {
 	in     input
 	out    output // the replier's while it has work, otherwise the reader's
 
-	// Ending ctx closes the socket.
-	ctx    context.Context
-	cancel context.CancelFunc
+	// The end of serving stops the reader and its handlers. That of open, which
+	// is never earlier, closes the socket and ends pipelined requests.
+	open, serving context.Context
+	cutOff        context.CancelFunc
 
 	pipelines map[kmsg.Key]Pipeline
 	replier   replier
@@ -46,14 +47,22 @@ func newConnection(server *Server, socket net.Conn) *connection {
 		out:    newOutput(socket, server.limits.Idle),
 	}
 	c.client.Host, _, _ = net.SplitHostPort(socket.RemoteAddr().String())
-	c.ctx, c.cancel = context.WithCancel(server.ctx)
+	c.open, c.cutOff = context.WithCancel(server.open)
 	c.replier.out, c.replier.fail = &c.out, c.fail
 	return c
 }
 
 func (c *connection) serve() {
 	defer c.socket.Close()
-	defer context.AfterFunc(c.ctx, func() { c.socket.Close() })()
+	defer context.AfterFunc(c.open, func() { c.socket.Close() })()
+	var stopServing context.CancelFunc
+	c.serving, stopServing = context.WithCancel(c.open)
+	defer stopServing()
+	defer context.AfterFunc(c.server.serving, func() {
+		stopServing()
+		c.in.deadline.expire()
+	})()
+
 	var err error
 	for err == nil {
 		err = c.serveRequest()
@@ -66,14 +75,14 @@ func (c *connection) serve() {
 func (c *connection) fail(cause error) {
 	if errors.Is(cause, errBadRequest) {
 		c.server.warn("closed a client's connection", "client", c.socket.RemoteAddr(), "error", cause)
-	} else if c.ctx.Err() == nil {
+	} else if c.open.Err() == nil {
 		c.server.logger.Debug("a client's connection ended", "client", c.socket.RemoteAddr(), "cause", cause)
 	}
-	c.cancel()
+	c.cutOff()
 }
 
 func (c *connection) serveRequest() error {
-	if err := c.ctx.Err(); err != nil {
+	if err := c.serving.Err(); err != nil {
 		return err
 	}
 	if err := c.in.await(c.server.limits.Idle); err != nil {
@@ -108,7 +117,7 @@ func (c *connection) refuseVersion(route *Route, p prefix) error {
 		return fmt.Errorf("%w: %s v%d is not served, only v%d to v%d", errBadRequest, p.key.Name(), p.version, route.MinVersion, route.MaxVersion)
 	}
 	c.replier.drain()
-	if _, err := c.in.readFrame(c.ctx, p.size, 1); err != nil {
+	if _, err := c.in.readFrame(c.serving, p.size, 1); err != nil {
 		return err
 	}
 	refusal := kmsg.NewPtrApiVersionsResponse()
@@ -119,7 +128,7 @@ func (c *connection) refuseVersion(route *Route, p prefix) error {
 }
 
 func (c *connection) start(route *Route, p prefix) error {
-	frame, err := c.in.readFrame(c.ctx, p.size, 1)
+	frame, err := c.in.readFrame(c.serving, p.size, 1)
 	if err != nil {
 		return err
 	}
@@ -135,7 +144,7 @@ func (c *connection) start(route *Route, p prefix) error {
 		pipeline = route.NewPipeline()
 		c.pipelines[p.key] = pipeline
 	}
-	pending, err := pipeline.Start(c.ctx, request)
+	pending, err := pipeline.Start(c.open, request)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errBadRequest, err)
 	}
@@ -146,7 +155,7 @@ func (c *connection) start(route *Route, p prefix) error {
 
 func (c *connection) handle(route *Route, p prefix) error {
 	c.replier.drain()
-	frame, err := c.in.readFrame(c.ctx, p.size, decodedWeight)
+	frame, err := c.in.readFrame(c.serving, p.size, decodedWeight)
 	if err != nil {
 		return err
 	}
@@ -158,7 +167,7 @@ func (c *connection) handle(route *Route, p prefix) error {
 		c.client.ID = string(clientID)
 	}
 	c.startWatch()
-	reply := route.Handle(c.ctx, c.client, request)
+	reply := route.Handle(c.serving, c.client, request)
 	c.stopWatch()
 	return c.send(p, reply)
 }
@@ -191,7 +200,7 @@ func (c *connection) watch() {
 
 func (c *connection) stopWatch() {
 	if !c.watchTimer.Stop() {
-		c.in.deadline.move(time.Unix(1, 0))
+		c.in.deadline.move(longAgo)
 		<-c.watched
 	}
 }

@@ -1,12 +1,20 @@
 package protocol
 
-import "time"
+import (
+	"sync"
+	"time"
+)
+
+var longAgo = time.Unix(1, 0)
 
 // deadline moves one of a socket's deadlines, but only when it is off by more
 // than a sixteenth, so that a busy connection rarely touches a timer.
 type deadline struct {
 	set func(time.Time) error
 	at  time.Time
+
+	mu      sync.Mutex
+	expired bool
 }
 
 func (d *deadline) after(timeout time.Duration) {
@@ -18,5 +26,17 @@ func (d *deadline) after(timeout time.Duration) {
 
 func (d *deadline) move(to time.Time) {
 	d.at = to
-	_ = d.set(to) // fails only on a closed socket, as the next read or write will
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.expired {
+		_ = d.set(to) // fails only on a closed socket, as the next read or write will
+	}
+}
+
+// expire makes the deadline pass for good. Unlike the rest, any goroutine may call it.
+func (d *deadline) expire() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.expired = true
+	_ = d.set(longAgo)
 }

@@ -115,7 +115,7 @@ func (in *input) readFrame(ctx context.Context, size, weight int) ([]byte, error
 		}
 		in.grow(length)
 		began := time.Now()
-		if err := in.fill(in.borrowed.Bytes[filled:], began.Add(patience)); err != nil {
+		if err := in.fill(ctx, in.borrowed.Bytes[filled:], began.Add(patience)); err != nil {
 			return nil, err
 		}
 		patience -= time.Since(began)
@@ -133,7 +133,7 @@ func (in *input) grow(length int) {
 	in.borrowed = larger
 }
 
-func (in *input) fill(bytes []byte, giveUp time.Time) error {
+func (in *input) fill(ctx context.Context, bytes []byte, giveUp time.Time) error {
 	for len(bytes) > 0 {
 		if time.Until(giveUp) <= 0 {
 			return fmt.Errorf("%w: it did not arrive within %v", errBadRequest, frameTimeout)
@@ -143,7 +143,7 @@ func (in *input) fill(bytes []byte, giveUp time.Time) error {
 		bytes = bytes[n:]
 		switch {
 		case err == nil:
-		case !errors.Is(err, os.ErrDeadlineExceeded):
+		case !errors.Is(err, os.ErrDeadlineExceeded) || ctx.Err() != nil:
 			return err
 		case in.budget.contended():
 			return fmt.Errorf("%w: it stalled for %v, holding memory that others wait for", errBadRequest, stallTimeout)

@@ -15,6 +15,7 @@ import (
 const (
 	firstAcceptPause   = 5 * time.Millisecond
 	longestAcceptPause = time.Second
+	closeGrace         = 500 * time.Millisecond
 	warningInterval    = time.Second
 )
 
@@ -34,8 +35,9 @@ type Server struct {
 	logger *slog.Logger
 	budget budget
 
-	ctx    context.Context
-	cancel context.CancelFunc
+	// Close first ends accepting and reading, and after a grace the connections.
+	open, serving       context.Context
+	cutOff, stopServing context.CancelFunc
 
 	starting    sync.Mutex // orders the start of a Serve against Close
 	running     sync.WaitGroup
@@ -50,7 +52,8 @@ func NewServer(routes []Route, limits Limits, logger *slog.Logger) *Server {
 		s.routes[route.Key] = &route
 	}
 	s.budget.free = limits.RequestMemoryBytes
-	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.open, s.cutOff = context.WithCancel(context.Background())
+	s.serving, s.stopServing = context.WithCancel(s.open)
 	return s
 }
 
@@ -61,7 +64,7 @@ func (s *Server) Serve(listener net.Listener) error {
 		return nil
 	}
 	defer s.running.Done()
-	defer context.AfterFunc(s.ctx, func() { listener.Close() })()
+	defer context.AfterFunc(s.serving, func() { listener.Close() })()
 
 	for pause := firstAcceptPause; ; {
 		socket, err := listener.Accept()
@@ -69,7 +72,7 @@ func (s *Server) Serve(listener net.Listener) error {
 		case err == nil:
 			pause = firstAcceptPause
 			s.admit(socket)
-		case s.ctx.Err() != nil:
+		case s.serving.Err() != nil:
 			listener.Close() // Close must not return before the port is free
 			return nil
 		case errors.Is(err, net.ErrClosed):
@@ -78,25 +81,29 @@ func (s *Server) Serve(listener net.Listener) error {
 			s.warn("cannot accept a client", "error", err)
 			select {
 			case <-time.After(pause):
-			case <-s.ctx.Done():
+			case <-s.serving.Done():
 			}
 			pause = min(2*pause, longestAcceptPause)
 		}
 	}
 }
 
-// Close drops every connection, and returns once no handler is running.
+// Close reads no more requests, ends the running handlers, and lets pipelined
+// requests be answered for a short while: a producer that misses the reply to a
+// stored batch may send it again. It returns once every connection is closed.
 func (s *Server) Close() {
 	s.starting.Lock()
-	s.cancel()
+	s.stopServing()
 	s.starting.Unlock()
+	grace := time.AfterFunc(closeGrace, s.cutOff)
 	s.running.Wait()
+	grace.Stop()
 }
 
 func (s *Server) enter() bool {
 	s.starting.Lock()
 	defer s.starting.Unlock()
-	if s.ctx.Err() != nil {
+	if s.serving.Err() != nil {
 		return false
 	}
 	s.running.Add(1)

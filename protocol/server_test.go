@@ -234,3 +234,25 @@ func TestAcceptErrorsAreSurvived(t *testing.T) {
 		s.dial().ping()
 	})
 }
+
+func TestCloseAnswersWhatIsDueAndWaitsNoLonger(t *testing.T) {
+	withServer(t, roomy, func(t *testing.T, s *testServer) {
+		producer, idle, halfway, poller := s.dial(), s.dial(), s.dial(), s.dial()
+		producer.send(produces(2)...)
+		halfway.send(rawFrame(1<<20, kmsg.Produce, 9, make([]byte, 10_000)...))
+		poller.send(frameOf(&kmsg.FetchRequest{Version: 12, MaxWaitMillis: 60_000}, 7))
+		synctest.Wait()
+
+		began := time.Now()
+		go s.Close()
+		poller.receive(7)
+		if waited := idle.awaitClose() + halfway.awaitClose() + poller.awaitClose(); waited > 0 {
+			t.Errorf("connections with nothing due were kept for %v", waited)
+		}
+		s.pending()[0].succeed()
+		producer.receive(0)
+		if producer.awaitClose(); time.Since(began) != closeGrace {
+			t.Errorf("a request that never finishes was given %v", time.Since(began))
+		}
+	})
+}
