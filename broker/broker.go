@@ -1,0 +1,59 @@
+// Package broker answers Kafka's requests, one file each. A handler finds what
+// a request is about, calls the layer that owns it, and translates the outcome;
+// routes.go lists them all.
+package broker
+
+import (
+	"log/slog"
+	"net"
+	"runtime"
+
+	"splav/cluster"
+	"splav/group"
+	"splav/protocol"
+	"splav/settings"
+)
+
+// Options are the parts of a node that a Broker serves from.
+type Options struct {
+	Cluster  *cluster.Cluster
+	Groups   *group.Coordinator
+	Settings *settings.Broker
+	Logger   *slog.Logger
+}
+
+// Broker serves one node's clients.
+type Broker struct {
+	cluster  *cluster.Cluster
+	groups   *group.Coordinator
+	settings *settings.Broker
+	logger   *slog.Logger
+
+	server *protocol.Server
+	// decompressing holds a token for each compressed batch being validated, so
+	// that the memory they expand into does not grow with the connections.
+	decompressing chan struct{}
+}
+
+// New returns a Broker that is not serving yet.
+func New(options Options) *Broker {
+	b := &Broker{
+		cluster:       options.Cluster,
+		groups:        options.Groups,
+		settings:      options.Settings,
+		logger:        options.Logger,
+		decompressing: make(chan struct{}, runtime.GOMAXPROCS(0)),
+	}
+	b.server = protocol.NewServer(b.routes(), protocol.Limits{
+		Connections:        b.settings.MaxConnections,
+		RequestMemoryBytes: b.settings.QueuedMaxRequestBytes,
+		Idle:               b.settings.ConnectionsMaxIdle,
+	}, b.logger)
+	return b
+}
+
+// Serve accepts clients until Close, and then returns nil. It closes the listener.
+func (b *Broker) Serve(listener net.Listener) error { return b.server.Serve(listener) }
+
+// Close sends the replies that are due, and returns once every client is disconnected.
+func (b *Broker) Close() { b.server.Close() }

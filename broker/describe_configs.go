@@ -1,0 +1,81 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/cluster"
+	"splav/protocol"
+	"splav/settings"
+)
+
+func (b *Broker) describeConfigs(_ context.Context, _ protocol.Client, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+	type resourceKey struct {
+		kind kmsg.ConfigResourceType
+		name string
+	}
+	resources := distinctBy(request.Resources, func(r kmsg.DescribeConfigsRequestResource) resourceKey {
+		return resourceKey{r.ResourceType, r.ResourceName}
+	})
+	response := kmsg.NewPtrDescribeConfigsResponse()
+	for _, resource := range resources {
+		entries, err := b.configEntries(resource.ResourceType, resource.ResourceName)
+		described := kmsg.DescribeConfigsResponseResource{
+			ErrorCode: protocol.ErrorCode(err), ErrorMessage: protocol.ErrorMessage(err),
+			ResourceType: resource.ResourceType, ResourceName: resource.ResourceName,
+		}
+		for _, entry := range entries {
+			if len(resource.ConfigNames) == 0 || slices.Contains(resource.ConfigNames, entry.Name) {
+				described.Configs = append(described.Configs, describeConfig(entry, request))
+			}
+		}
+		response.Resources = append(response.Resources, described)
+	}
+	return response
+}
+
+func (b *Broker) configEntries(kind kmsg.ConfigResourceType, name string) ([]settings.Entry, error) {
+	switch kind {
+	case kmsg.ConfigResourceTypeTopic:
+		if err := cluster.ValidateTopicName(name); err != nil {
+			return nil, err
+		}
+		topic := b.cluster.Image().Topic(name)
+		if topic == nil {
+			return nil, fmt.Errorf("%w: topic %q does not exist", kerr.UnknownTopicOrPartition, name)
+		}
+		return b.settings.DescribeTopic(topic.Configs, len(topic.Partitions[0].Replicas)), nil
+	case kmsg.ConfigResourceTypeBroker:
+		if name == "" { // asks for cluster-wide defaults set at run time, and none can be
+			return nil, nil
+		}
+		if self := b.cluster.Self(); name != strconv.Itoa(int(self)) {
+			return nil, fmt.Errorf("%w: this is broker %d, and cannot describe broker %q", kerr.InvalidRequest, self, name)
+		}
+		return b.settings.Describe(b.cluster.Size()), nil
+	default:
+		return nil, fmt.Errorf("%w: only topics and brokers have configs, not resource type %d", kerr.InvalidRequest, kind)
+	}
+}
+
+func describeConfig(entry settings.Entry, request *kmsg.DescribeConfigsRequest) kmsg.DescribeConfigsResponseResourceConfig {
+	config := kmsg.DescribeConfigsResponseResourceConfig{
+		Name: entry.Name, Value: entry.Value, ReadOnly: entry.ReadOnly, Source: entry.Source, ConfigType: entry.Type,
+	}
+	if request.IncludeDocumentation {
+		config.Documentation = &entry.Doc
+	}
+	if request.IncludeSynonyms {
+		for _, synonym := range entry.Synonyms {
+			config.ConfigSynonyms = append(config.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
+				Name: synonym.Name, Value: synonym.Value, Source: synonym.Source,
+			})
+		}
+	}
+	return config
+}

@@ -1,0 +1,100 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/cluster"
+	"splav/partition"
+	"splav/protocol"
+)
+
+// Timestamps that stand for a place in the log.
+const (
+	latestTimestamp         = -1
+	earliestTimestamp       = -2
+	maxTimestamp            = -3
+	earliestLocalTimestamp  = -4
+	latestTieredTimestamp   = -5
+	earliestUploadTimestamp = -6
+)
+
+var firstVersionWithTimestamp = map[int64]int16{
+	latestTimestamp: 1, earliestTimestamp: 1, maxTimestamp: 7,
+	earliestLocalTimestamp: 8, latestTieredTimestamp: 9, earliestUploadTimestamp: 11,
+}
+
+var noPosition = partition.Position{Offset: -1, Timestamp: protocol.NoTimestamp, LeaderEpoch: -1}
+
+func (b *Broker) listOffsets(ctx context.Context, _ protocol.Client, request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout(request.TimeoutMillis))
+	defer cancel()
+
+	type named struct {
+		topic string
+		index int32
+	}
+	mentions := map[named]int{}
+	for _, topic := range request.Topics {
+		for _, asked := range topic.Partitions {
+			mentions[named{topic.Topic, asked.Partition}]++
+		}
+	}
+	response, image, passed := kmsg.NewPtrListOffsetsResponse(), b.cluster.Image(), barriers{}
+	for _, topic := range request.Topics {
+		listed := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
+		for _, asked := range topic.Partitions {
+			position, err := noPosition, error(kerr.InvalidRequest)
+			if mentions[named{topic.Topic, asked.Partition}] == 1 {
+				position, err = b.listOffset(ctx, passed, image.Topic(topic.Topic), asked, request.Version)
+			}
+			if err != nil {
+				position = noPosition
+			}
+			listed.Partitions = append(listed.Partitions, kmsg.ListOffsetsResponseTopicPartition{
+				Partition: asked.Partition, ErrorCode: protocol.ErrorCode(err),
+				Offset: position.Offset, Timestamp: position.Timestamp, LeaderEpoch: position.LeaderEpoch,
+			})
+		}
+		response.Topics = append(response.Topics, listed)
+	}
+	return response
+}
+
+func (b *Broker) listOffset(
+	ctx context.Context, passed barriers, topic *cluster.Topic, asked kmsg.ListOffsetsRequestTopicPartition, version int16,
+) (partition.Position, error) {
+	if since, known := firstVersionWithTimestamp[asked.Timestamp]; asked.Timestamp < 0 && (!known || version < since) {
+		return noPosition, kerr.UnsupportedVersion
+	}
+	led, err := b.ledPartition(topic, asked.Partition, asked.CurrentLeaderEpoch)
+	if err != nil {
+		return noPosition, err
+	}
+	switch asked.Timestamp {
+	case latestTieredTimestamp, earliestUploadTimestamp: // nothing is tiered
+		return noPosition, nil
+	case earliestTimestamp, earliestLocalTimestamp:
+		offsets, err := led.Offsets()
+		return positionOf(led, offsets.Start), err
+	}
+	// Every other answer depends on where the log ends.
+	if err := passed.pass(ctx, led); err != nil {
+		return noPosition, err
+	}
+	switch asked.Timestamp {
+	case latestTimestamp:
+		offsets, err := led.Offsets()
+		return positionOf(led, offsets.End), err
+	case maxTimestamp:
+		return led.OffsetOfMaxTime()
+	default:
+		return led.OffsetForTime(asked.Timestamp)
+	}
+}
+
+func positionOf(led *partition.Partition, offset int64) partition.Position {
+	return partition.Position{Offset: offset, Timestamp: protocol.NoTimestamp, LeaderEpoch: led.EpochAt(offset)}
+}
