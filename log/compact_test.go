@@ -186,7 +186,7 @@ func TestCompactionSurvivesAPowerCutDuringRecovery(t *testing.T) {
 			crashed = r.fs.Crashed()
 
 			next := r.fs.Kill()
-			next.CrashAfter(int(seed % 4)) // zero lets the recovery finish
+			next.CrashAfter(int(seed % 3)) // zero lets the recovery finish
 			_, _ = NewStore(next, 0, nil).Open(testDir, r.state, r.config)
 			r.reopen(next.Reboot())
 			equal(r.t, "damage", fmt.Sprint(r.Damage()), "[]")

@@ -363,3 +363,19 @@ func TestReadersAndUpkeepRunBesideTheAppender(t *testing.T) {
 	equal(t, "damage", len(r.Damage()), 0)
 	equal(t, "latest values", latestValues(r.all()), "map[0:595 1:596 2:597 3:598 4:599 5:593 6:594]")
 }
+
+func TestReadSaysWhenMoreBatchesFollow(t *testing.T) {
+	batch := batchOf(0, record{value: "v"})
+	r := newReplica(t, Config{SegmentBytes: int64(2 * len(batch))})
+	r.write(batch, batch, batch, batch)
+	for _, c := range []struct {
+		offset   int64
+		maxBytes int
+		want     bool
+	}{{0, 1000, true}, {2, 1, true}, {2, len(batch), true}, {2, 1000, false}, {4, 1000, false}} {
+		found, err := r.Read(c.offset, c.maxBytes, false)
+		must(t, err)
+		equal(t, fmt.Sprintf("%+v", c), found.(*segment.Range).Short(), c.want)
+		must(t, found.Close())
+	}
+}

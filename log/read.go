@@ -72,6 +72,9 @@ func (l *Log) Read(offset int64, maxBytes int, atLeastOne bool) (protocol.Record
 		if err != nil {
 			return err
 		}
+		if segments := l.snapshot(); len(segments) > 0 && segments[len(segments)-1].Base() > s.Base() {
+			found.SetShort()
+		}
 		records = found
 		return errStop
 	})

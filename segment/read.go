@@ -18,12 +18,19 @@ var errStop = errors.New("stop")
 type Range struct {
 	segment         *Segment
 	position, bytes int64
+	short           bool
 }
 
 var _ protocol.Records = (*Range)(nil)
 
 // Len is the number of bytes.
 func (r *Range) Len() int { return int(r.bytes) }
+
+// Short reports that there are batches after these, so waiting for more would not help.
+func (r *Range) Short() bool { return r.short }
+
+// SetShort is for a caller that knows of a later segment.
+func (r *Range) SetShort() { r.short = true }
 
 // WriteTo sends the bytes; to a socket, without copying them.
 func (r *Range) WriteTo(w io.Writer) (int64, error) {
@@ -52,6 +59,7 @@ func (r *Range) Close() error {
 // after offset. With atLeastOne, that batch is returned whatever its size. The range
 // stops before damage; only damage to its first batch is an error.
 func (s *Segment) Read(offset, maxBytes int64, atLeastOne bool) (*Range, error) {
+	size := s.Info().Bytes
 	from, to, ok := s.locateTail(offset, maxBytes)
 	if !ok {
 		var err error
@@ -60,7 +68,7 @@ func (s *Segment) Read(offset, maxBytes int64, atLeastOne bool) (*Range, error) 
 		}
 	}
 	s.Hold()
-	return &Range{segment: s, position: from, bytes: to - from}, nil
+	return &Range{segment: s, position: from, bytes: to - from, short: to < size}, nil
 }
 
 func (s *Segment) locateTail(offset, maxBytes int64) (from, to int64, ok bool) {
