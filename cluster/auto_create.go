@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// OffsetsTopic holds the state and committed offsets of groups.
+const OffsetsTopic = "__consumer_offsets"
+
+// AutoCreate creates those of the topics that are missing, with the defaults.
+// Where its result is nil, the Image has the topic.
+func (c *Cluster) AutoCreate(ctx context.Context, names []string) []error {
+	var missing []NewTopic
+	position := map[string]int{}
+	for _, name := range names {
+		if _, listed := position[name]; !listed && c.Image().Topic(name) == nil {
+			position[name] = len(missing)
+			missing = append(missing, c.defaultTopic(name))
+		}
+	}
+	created := c.CreateTopics(ctx, missing, false)
+	errs := make([]error, len(names))
+	for i, name := range names {
+		if c.Image().Topic(name) != nil {
+			continue
+		}
+		if at, listed := position[name]; listed {
+			errs[i] = created[at].Err
+		}
+		if errs[i] == nil || errors.Is(errs[i], kerr.TopicAlreadyExists) {
+			errs[i] = unknownTopic(name) // deleted in the meantime
+		}
+	}
+	return errs
+}
+
+// EnsureOffsetsTopic returns the offsets topic, and creates it on first use.
+func (c *Cluster) EnsureOffsetsTopic(ctx context.Context) (*Topic, error) {
+	if topic := c.Image().Topic(OffsetsTopic); topic != nil {
+		return topic, nil
+	}
+	if err := c.AutoCreate(ctx, []string{OffsetsTopic})[0]; err != nil {
+		return nil, fmt.Errorf("creating %s: %w", OffsetsTopic, err)
+	}
+	return c.Image().Topic(OffsetsTopic), nil
+}
+
+func (c *Cluster) defaultTopic(name string) NewTopic {
+	if name != OffsetsTopic {
+		return NewTopic{Name: name, Partitions: Default, ReplicationFactor: Default}
+	}
+	factor := c.settings.OffsetsTopicReplicationFactor
+	if factor == 0 {
+		factor = int16(min(c.Size(), 3))
+	}
+	return NewTopic{
+		Name:              name,
+		Partitions:        c.settings.OffsetsTopicPartitions,
+		ReplicationFactor: factor,
+		Configs: map[string]string{
+			"cleanup.policy":   "compact",
+			"compression.type": "producer",
+			"segment.bytes":    strconv.FormatInt(c.settings.OffsetsTopicSegmentBytes, 10),
+			// Groups go on with a majority, whatever the brokers' default asks of producers.
+			"min.insync.replicas": strconv.Itoa(int(factor)/2 + 1),
+		},
+		internal: true,
+	}
+}

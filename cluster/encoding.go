@@ -1,0 +1,88 @@
+package cluster
+
+import (
+	"splav/cluster/clusterpb"
+	"splav/replication"
+)
+
+func encodeImage(image *Image) *clusterpb.Manifest {
+	manifest := &clusterpb.Manifest{Version: image.version, NextProducerId: image.nextProducerID, Forgotten: image.forgotten}
+	for _, node := range image.nodes {
+		manifest.Nodes = append(manifest.Nodes, encodeNode(node))
+	}
+	for _, s := range image.shards {
+		manifest.Shards = append(manifest.Shards, encodeShard(s))
+	}
+	for _, topic := range image.Topics() {
+		manifest.Topics = append(manifest.Topics, encodeTopic(topic))
+	}
+	return manifest
+}
+
+func decodeImage(manifest *clusterpb.Manifest) *Image {
+	d := draft{ownsTopics: true, Image: Image{
+		version:        manifest.Version,
+		byName:         make(map[string]*Topic, len(manifest.Topics)),
+		byID:           make(map[[16]byte]*Topic, len(manifest.Topics)),
+		nextProducerID: manifest.NextProducerId,
+		forgotten:      manifest.Forgotten,
+	}}
+	for _, node := range manifest.Nodes {
+		d.putNode(decodeNode(node))
+	}
+	for _, s := range manifest.Shards {
+		d.addShard(s)
+	}
+	for _, topic := range manifest.Topics {
+		d.putTopic(decodeTopic(topic))
+	}
+	return &d.Image
+}
+
+func encodeNode(node Node) *clusterpb.Node {
+	return &clusterpb.Node{Id: node.ID, Host: node.Host, Port: node.Port, Disk: node.Disk[:]}
+}
+
+func decodeNode(record *clusterpb.Node) Node {
+	return Node{ID: record.Id, Address: Address{Host: record.Host, Port: record.Port}, Disk: idFrom(record.Disk)}
+}
+
+func encodeShard(s shard) *clusterpb.Shard {
+	record := &clusterpb.Shard{Version: s.version}
+	for _, founder := range s.Founders {
+		record.Founders = append(record.Founders, &clusterpb.Founder{Node: founder.Node, Disk: founder.Disk[:]})
+	}
+	for _, t := range s.tombstones {
+		record.Tombstones = append(record.Tombstones, &clusterpb.Tombstone{Topic: t.topic[:], Version: t.version})
+	}
+	return record
+}
+
+func decodeShard(id replication.GroupID, record *clusterpb.Shard) shard {
+	s := shard{Spec: replication.Spec{ID: id}, version: record.Version}
+	for _, founder := range record.Founders {
+		s.Founders = append(s.Founders, replication.Member{Node: founder.Node, Disk: idFrom(founder.Disk)})
+	}
+	for _, t := range record.Tombstones {
+		s.tombstones = append(s.tombstones, tombstone{topic: idFrom(t.Topic), version: t.Version})
+	}
+	return s
+}
+
+func encodeTopic(topic *Topic) *clusterpb.Topic {
+	record := &clusterpb.Topic{Id: topic.ID[:], Name: topic.Name, Internal: topic.Internal, Configs: topic.Configs, Version: topic.version}
+	record.Partitions = make([]*clusterpb.Partition, len(topic.Partitions))
+	for index, p := range topic.Partitions {
+		record.Partitions[index] = &clusterpb.Partition{Shard: uint32(p.Shard), Replicas: p.Replicas}
+	}
+	return record
+}
+
+func decodeTopic(record *clusterpb.Topic) *Topic {
+	topic := &Topic{ID: idFrom(record.Id), Name: record.Name, Internal: record.Internal, Configs: record.Configs, version: record.Version}
+	topic.Partitions = make([]Partition, len(record.Partitions))
+	for index, p := range record.Partitions {
+		topic.Partitions[index] = Partition{Shard: replication.GroupID(p.Shard), Replicas: p.Replicas}
+	}
+	return topic
+}

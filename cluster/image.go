@@ -1,0 +1,123 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"splav/replication"
+)
+
+// Image is the metadata at one version. Neither it nor anything it returns may
+// be modified, so it is read without locks.
+type Image struct {
+	version uint64
+	// index is the last entry of the log that went into the image, or zero if it
+	// came straight from a checkpoint.
+	index  uint64
+	nodes  []Node  // by id
+	shards []shard // by id, from 1
+	byName map[string]*Topic
+	byID   map[[16]byte]*Topic
+
+	nextProducerID int64
+	// forgotten is the version of the newest tombstone that has been dropped.
+	forgotten uint64
+}
+
+// Address is where clients reach a node.
+type Address struct {
+	Host string
+	Port int32
+}
+
+// Node is what a node registered when it last started.
+type Node struct {
+	ID int32
+	Address
+	Disk uuid.UUID
+}
+
+// Topic is a topic and where its partitions are.
+type Topic struct {
+	ID       [16]byte
+	Name     string
+	Internal bool
+	// Configs are the ones set on the topic, without the defaults.
+	Configs    map[string]string
+	Partitions []Partition
+
+	version uint64
+}
+
+// Partition is where one partition is. Its first replica is the preferred leader.
+type Partition struct {
+	Shard    replication.GroupID
+	Replicas []int32
+}
+
+type shard struct {
+	replication.Spec
+	// version is the last that changed what the shard should hold.
+	version    uint64
+	partitions int
+	// tombstones are the deletions that the shard has not confirmed, oldest first.
+	tombstones []tombstone
+}
+
+type tombstone struct {
+	topic   [16]byte
+	version uint64
+}
+
+// Topic is the topic of that name, or nil.
+func (i *Image) Topic(name string) *Topic { return i.byName[name] }
+
+// TopicByID is the topic with that id, or nil.
+func (i *Image) TopicByID(id [16]byte) *Topic { return i.byID[id] }
+
+// Topics lists the topics by name.
+func (i *Image) Topics() []*Topic {
+	return slices.SortedFunc(maps.Values(i.byName), func(a, b *Topic) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Deleted reports whether the image proves that a topic is gone: it includes the
+// topic's creation, but not the topic. A topic newer than the image is not deleted.
+func (i *Image) Deleted(id [16]byte) bool {
+	created := creationVersion(id)
+	return created != 0 && created <= i.version && i.byID[id] == nil
+}
+
+// Nodes lists the registered nodes by id, whether they are up or not.
+func (i *Image) Nodes() []Node { return i.nodes }
+
+// Node finds a registered node.
+func (i *Image) Node(id int32) (Node, bool) {
+	if at, found := i.findNode(id); found {
+		return i.nodes[at], true
+	}
+	return Node{}, false
+}
+
+func (i *Image) findNode(id int32) (int, bool) {
+	return slices.BinarySearchFunc(i.nodes, id, func(n Node, id int32) int { return cmp.Compare(n.ID, id) })
+}
+
+func (i *Image) shard(id replication.GroupID) *shard { return &i.shards[id-1] }
+
+func (s shard) hasReplicaOn(node int32) bool {
+	return slices.ContainsFunc(s.Founders, func(m replication.Member) bool { return m.Node == node })
+}
+
+// majority reports whether more than half of the shard's founders pass a test.
+func (s shard) majority(test func(replication.Member) bool) bool {
+	passed := 0
+	for _, founder := range s.Founders {
+		if test(founder) {
+			passed++
+		}
+	}
+	return passed > len(s.Founders)/2
+}

@@ -1,0 +1,147 @@
+package cluster
+
+import (
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"splav/partition"
+	"splav/replication"
+)
+
+const (
+	// reconcileBatch is how many partitions, or deletions, go into one entry.
+	reconcileBatch = 4096
+	// failurePause spaces attempts after a shard has failed to open or to write.
+	failurePause = time.Second
+)
+
+// replica is this node's replica of a shard.
+type replica struct {
+	*partition.Shard
+	reconciled atomic.Pointer[progress]
+}
+
+// progress says that in this term the shard was made to match this version.
+type progress struct{ term, version uint64 }
+
+// openShards opens each shard that has a replica here, as soon as any Image has
+// it. Even a stale one will do, and lets the replica vote.
+func (c *Cluster) openShards() {
+	known := 0
+	for c.await(c.running, func() bool { return len(c.Image().shards) > known }) {
+		for _, s := range c.Image().shards[known:] {
+			known++
+			if s.hasReplicaOn(c.self.ID) {
+				c.tasks.Go(func() { c.runShard(s.Spec) })
+			}
+		}
+	}
+}
+
+func (c *Cluster) runShard(spec replication.Spec) {
+	for {
+		opened, err := c.store.Open(spec)
+		if err == nil {
+			r := &replica{Shard: opened}
+			r.reconciled.Store(&progress{})
+			c.replicas[spec.ID].Store(r)
+			c.keepReconciled(r)
+			return
+		}
+		if !pause(c.running, nil, failurePause) {
+			return
+		}
+		c.logger.Error("Cannot open a shard", "shard", spec.ID, "cause", err)
+	}
+}
+
+func (c *Cluster) keepReconciled(r *replica) {
+	var term uint64
+	behind := func() (leading bool) {
+		term, leading = r.Term()
+		return leading && *r.reconciled.Load() != progress{term, c.Image().shard(r.ID()).version}
+	}
+	for c.await(c.running, behind) {
+		changed := c.Changed()
+		err := c.reconcile(r, term)
+		if err == nil {
+			c.changed.fire()
+			continue
+		}
+		if !pause(c.running, changed, failurePause) {
+			return
+		}
+		// A newer Image or another leader puts these right.
+		if !errors.Is(err, partition.ErrStaleMetadata) && !kerr.IsRetriable(err) {
+			c.logger.Error("Cannot apply topic changes to a shard", "shard", r.ID(), "cause", err)
+		}
+	}
+}
+
+// reconcile commits in the shard what the Image says about it: everything in a
+// new term, and afterwards only what has changed.
+func (c *Cluster) reconcile(r *replica, term uint64) error {
+	image := c.Image()
+	s := image.shard(r.ID())
+	var since uint64
+	if done := r.reconciled.Load(); done.term == term {
+		since = done.version
+	}
+	var deleted [][16]byte
+	for _, t := range s.tombstones {
+		if t.version > since {
+			deleted = append(deleted, t.topic)
+		}
+	}
+	for batch := range slices.Chunk(deleted, reconcileBatch) {
+		if err := r.Reconcile(c.running, s.version, nil, batch); err != nil {
+			return err
+		}
+	}
+	for batch := range slices.Chunk(c.definitions(image, s.ID, since), reconcileBatch) {
+		if err := r.Reconcile(c.running, s.version, batch, nil); err != nil {
+			return err
+		}
+	}
+	r.reconciled.Store(&progress{term, s.version})
+	return nil
+}
+
+// definitions lists a shard's partitions of the topics that changed after a version.
+func (c *Cluster) definitions(image *Image, id replication.GroupID, since uint64) []partition.Definition {
+	var definitions []partition.Definition
+	inShard := func(p Partition) bool { return p.Shard == id }
+	for _, topic := range image.byID {
+		if topic.version <= since || !slices.ContainsFunc(topic.Partitions, inShard) {
+			continue
+		}
+		config, err := c.settings.Topic(topic.Configs)
+		if err != nil {
+			// Falling back on the defaults could delete records that the topic asks to keep.
+			c.logger.Error("A topic's configs do not fit this node's settings, so its partitions are left as they are", "topic", topic.Name, "cause", err)
+			continue
+		}
+		for index, p := range topic.Partitions {
+			if inShard(p) {
+				definitions = append(definitions, partition.Definition{ID: partition.ID{Topic: topic.ID, Index: int32(index)}, TopicName: topic.Name, Config: config})
+			}
+		}
+	}
+	return definitions
+}
+
+// leadsReconciled reports whether this node leads a shard, and has brought it up
+// to a version of the metadata.
+func (c *Cluster) leadsReconciled(s shard, version uint64) bool {
+	r := c.replicas[s.ID].Load()
+	if r == nil {
+		return false
+	}
+	term, leading := r.Term()
+	done := r.reconciled.Load()
+	return leading && done.term == term && done.version >= min(version, s.version)
+}
