@@ -49,6 +49,7 @@ func (g *Group) Leave(step *coordinator.Step, departures []Departure) {
 			id = g.instances[*departure.InstanceID].id
 		}
 		if g.removePending(id) {
+			why = cause{"a member left before it had joined", id, departure.Reason}
 			continue
 		}
 		var m *member
@@ -57,10 +58,8 @@ func (g *Group) Leave(step *coordinator.Step, departures []Departure) {
 			why = cause{"a member left", m.id, departure.Reason}
 		}
 	}
-	if why.what != "" {
+	if why.what != "" && g.state != Empty {
 		g.rebalance(step, why)
-	} else {
-		g.completeJoinIfAllJoined(step)
 	}
 }
 
