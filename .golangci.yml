@@ -28,14 +28,20 @@ linters:
         standard-log:
           deny: [{pkg: "log$", desc: use log/slog}]
         below-bench:
-          files: ["${base-path}/broker/**", "${base-path}/group/**", "${base-path}/cluster/**", "${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/broker/**", "${base-path}/group/**", "${base-path}/txn/**", "${base-path}/coordinator/**", "${base-path}/cluster/**", "${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
           deny: [{pkg: splav/bench, desc: imports point down only}]
         below-broker:
-          files: ["${base-path}/group/**", "${base-path}/cluster/**", "${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/group/**", "${base-path}/txn/**", "${base-path}/coordinator/**", "${base-path}/cluster/**", "${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
           deny: [{pkg: splav/broker, desc: imports point down only}]
         below-group:
-          files: ["${base-path}/cluster/**", "${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/txn/**", "${base-path}/coordinator/**", "${base-path}/cluster/**", "${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
           deny: [{pkg: splav/group, desc: imports point down only}]
+        below-txn:
+          files: ["${base-path}/coordinator/**", "${base-path}/cluster/**", "${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          deny: [{pkg: splav/txn, desc: imports point down only}]
+        below-coordinator:
+          files: ["${base-path}/cluster/**", "${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          deny: [{pkg: splav/coordinator, desc: imports point down only}]
         below-cluster:
           files: ["${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
           deny: [{pkg: splav/cluster, desc: imports point down only}]
