@@ -143,8 +143,7 @@ func (s *source) hasBacklog() bool {
 	if s.records == nil {
 		return s.asked.FetchOffset < s.offsets.End
 	}
-	short, ok := s.records.(interface{ Short() bool })
-	return ok && short.Short()
+	return s.records.Short()
 }
 
 func (b *Broker) fetchReply(request *kmsg.FetchRequest, sources []source) protocol.Reply {

@@ -13,7 +13,7 @@ const (
 )
 
 // requestTimeout is how long to work on a request. Given no time at all, Kafka
-// starts the work and reports a time-out; finishing it serves the client better.
+// only reports a time-out; doing the work serves the client better.
 func requestTimeout(millis int32) time.Duration {
 	if millis <= 0 {
 		return defaultWait

@@ -154,7 +154,7 @@ func TestStampedHeaderSetsOffsetsAndTime(t *testing.T) {
 
 func TestNextBatchRefusesEveryTruncation(t *testing.T) {
 	batch := NewBatch([]Record{{Value: []byte("value")}})
-	for length := range len(batch) {
+	for length := range batch {
 		if _, _, err := NextBatch(batch[:length]); !errors.Is(err, kerr.CorruptMessage) {
 			t.Errorf("%d of %d bytes: %v", length, len(batch), err)
 		}

@@ -6,6 +6,8 @@ import "io"
 // wherever they are kept. It must be closed, whether or not it was written.
 type Records interface {
 	Len() int
+	// Short reports that the log had more batches after these.
+	Short() bool
 	io.WriterTo
 	Close() error
 }
