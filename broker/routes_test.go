@@ -1,0 +1,39 @@
+package broker
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"splav/settings"
+)
+
+var update = flag.Bool("update", false, "rewrite the API table in docs/compatibility.md")
+
+func TestTheDocsListExactlyTheServedAPIs(t *testing.T) {
+	const path, heading = "../docs/compatibility.md", "| Key | API | Versions |\n"
+	var table strings.Builder
+	table.WriteString(heading + "|---|---|---|\n")
+	for _, route := range (&Broker{settings: &settings.Broker{}}).routes() {
+		served := fmt.Sprint(route.MinVersion)
+		if route.MaxVersion > route.MinVersion {
+			served += fmt.Sprint("-", route.MaxVersion)
+		}
+		fmt.Fprintf(&table, "| %d | %s | %s |\n", route.Key, route.Key.Name(), served)
+	}
+	page, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	listed := regexp.MustCompile(regexp.QuoteMeta(heading) + `(\|.*\n)*`)
+	if *update {
+		if err := os.WriteFile(path, listed.ReplaceAllLiteral(page, []byte(table.String())), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	} else if string(listed.Find(page)) != table.String() {
+		t.Errorf("%s is out of date; run: go test ./broker -run TestTheDocs -update", path)
+	}
+}
