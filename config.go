@@ -1,0 +1,124 @@
+package splav
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+
+	"splav/cluster"
+	"splav/disk"
+)
+
+// DefaultListen is where a node serves clients unless told otherwise.
+const DefaultListen = "127.0.0.1:9092"
+
+// Config describes one node. Only DataDir is required.
+type Config struct {
+	// NodeID is unique in the cluster, and stays with the data directory.
+	NodeID  int32
+	DataDir string
+	// Listen is the address for clients. Port 0 picks a free one.
+	Listen string
+	// Advertise is the address that clients are told to use. It defaults to
+	// Listen, unless that is a wildcard.
+	Advertise string
+	// Peers has the peer address of every founding node, this one included. It is
+	// empty for a single node.
+	Peers map[int32]string
+	// PeerListen defaults to this node's entry in Peers.
+	PeerListen string
+	// Settings are broker settings, under Kafka's names.
+	Settings map[string]string
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+
+	// The rest replace the disk and the network. Listeners take the place of
+	// Listen and PeerListen, and are closed by the node, or by a Start that fails.
+	FS           disk.FS
+	Listener     net.Listener
+	PeerListener net.Listener
+	Dial         func(ctx context.Context, address string) (net.Conn, error)
+}
+
+func (c *Config) check() error {
+	if c.DataDir == "" {
+		return errors.New("no data directory is given")
+	}
+	if c.NodeID < 0 {
+		return fmt.Errorf("node id %d is negative", c.NodeID)
+	}
+	owners := map[string]int32{}
+	for id, address := range c.Peers {
+		if id < 0 {
+			return fmt.Errorf("peer id %d is negative", id)
+		}
+		if _, err := parseReachable(address); err != nil {
+			return fmt.Errorf("peer %d: %w", id, err)
+		}
+		if other, taken := owners[address]; taken {
+			return fmt.Errorf("peers %d and %d have the same address, %s", min(id, other), max(id, other), address)
+		}
+		owners[address] = id
+	}
+	if _, listed := c.Peers[c.NodeID]; !listed && len(c.Peers) > 0 {
+		return fmt.Errorf("node %d is not among its own peers; check --node-id and --peers", c.NodeID)
+	}
+	return nil
+}
+
+// bind opens the listeners that were not given, and works out what to advertise.
+func (c *Config) bind() (advertised cluster.Address, err error) {
+	listen := cmp.Or(c.Listen, DefaultListen)
+	if c.Listener != nil {
+		listen = c.Listener.Addr().String()
+	}
+	host, _, err := net.SplitHostPort(listen)
+	if err != nil {
+		return advertised, fmt.Errorf("the listen address %q is not HOST:PORT", listen)
+	}
+	if c.Advertise == "" && isWildcard(host) {
+		return advertised, fmt.Errorf("clients cannot be told to connect to %s; give this node's name or address with --advertise", listen)
+	}
+	if c.Listener == nil {
+		if c.Listener, err = net.Listen("tcp", listen); err != nil {
+			return advertised, fmt.Errorf("cannot serve clients (--listen): %w", err)
+		}
+	}
+	if c.PeerListener == nil && len(c.Peers) > 0 {
+		if c.PeerListener, err = net.Listen("tcp", cmp.Or(c.PeerListen, c.Peers[c.NodeID])); err != nil {
+			return advertised, fmt.Errorf("cannot serve peers (--peer-listen): %w", err)
+		}
+	}
+	_, port, _ := net.SplitHostPort(c.Listener.Addr().String())
+	if advertised, err = parseReachable(cmp.Or(c.Advertise, net.JoinHostPort(host, port))); err != nil {
+		return advertised, fmt.Errorf("--advertise: %w", err)
+	}
+	return advertised, nil
+}
+
+func (c *Config) closeListeners() {
+	for _, listener := range []net.Listener{c.Listener, c.PeerListener} {
+		if listener != nil {
+			listener.Close()
+		}
+	}
+}
+
+// parseReachable reads an address that others are meant to connect to.
+func parseReachable(address string) (cluster.Address, error) {
+	host, portText, splitErr := net.SplitHostPort(address)
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	if splitErr != nil || portErr != nil || port == 0 {
+		return cluster.Address{}, fmt.Errorf("%q is not HOST:PORT", address)
+	}
+	if isWildcard(host) {
+		return cluster.Address{}, fmt.Errorf("%s names no host that others could connect to", address)
+	}
+	return cluster.Address{Host: host, Port: int32(port)}, nil
+}
+
+func isWildcard(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }

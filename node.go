@@ -1,0 +1,150 @@
+// Package splav runs one node of a replicated log server that speaks the Kafka
+// protocol. The splav command is a thin caller of Start; a test or another
+// program can be one too.
+package splav
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"sync"
+
+	"splav/broker"
+	"splav/cluster"
+	"splav/disk"
+	"splav/group"
+	"splav/partition"
+	"splav/replication"
+	"splav/settings"
+)
+
+// Node is a running node.
+type Node struct {
+	advertised cluster.Address
+
+	host    *replication.Host
+	store   *partition.Store
+	cluster *cluster.Cluster
+	groups  *group.Coordinator
+	broker  *broker.Broker
+
+	// alive ends when the node fails or is closed; only a failure is sent to failed.
+	alive  context.Context
+	end    context.CancelCauseFunc
+	failed chan error
+	tasks  sync.WaitGroup
+	close  func() error
+}
+
+// Start returns a node that is serving clients. It waits for its peers: all of
+// them to found a cluster, and a majority after that. Meanwhile the ports are
+// bound, and clients that connect wait too. ctx bounds only the start.
+func Start(ctx context.Context, config Config) (*Node, error) {
+	n := &Node{failed: make(chan error, 1)}
+	n.alive, n.end = context.WithCancelCause(context.Background())
+	n.close = sync.OnceValue(n.stop)
+	if err := n.start(ctx, &config); err != nil {
+		n.end(nil)
+		config.closeListeners()
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *Node) start(ctx context.Context, config *Config) error {
+	if config.FS == nil {
+		config.FS = disk.OS
+	}
+	logger := cmp.Or(config.Logger, slog.Default())
+	values, err := settings.NewBroker(config.Settings)
+	if err != nil {
+		return err
+	}
+	if err := config.check(); err != nil {
+		return err
+	}
+	if n.advertised, err = config.bind(); err != nil {
+		return err
+	}
+
+	n.host, err = replication.Start(ctx, replication.Options{
+		Node: config.NodeID, Dir: config.DataDir, FS: config.FS, Logger: logger,
+		Peers: config.Peers, Listener: config.PeerListener, Dial: config.Dial,
+		MaxLag: values.ReplicaLagTimeMax, CheckpointBytes: values.CheckpointBytes, CheckpointAge: values.CheckpointAge,
+	})
+	if err != nil {
+		return err
+	}
+	n.tasks.Go(n.watchHost)
+	n.store = partition.NewStore(partition.Options{Host: n.host, FS: config.FS, Settings: values, Logger: logger})
+
+	// A node that is refused by its peers would wait for metadata for ever.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(n.alive, cancel)()
+	n.cluster, err = cluster.Start(ctx, cluster.Options{Host: n.host, Store: n.store, Settings: values, Advertise: n.advertised, Logger: logger})
+	if err != nil {
+		return errors.Join(cmp.Or(context.Cause(n.alive), err), n.closeStorage())
+	}
+
+	n.groups = group.NewCoordinator(group.Options{Cluster: n.cluster, Settings: values, Logger: logger})
+	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Settings: values, Logger: logger})
+	n.tasks.Go(func() {
+		if err := n.broker.Serve(config.Listener); err != nil {
+			n.fail(fmt.Errorf("serving clients: %w", err))
+		}
+	})
+	n.host.Ready()
+	return nil
+}
+
+func (n *Node) watchHost() {
+	select {
+	case err := <-n.host.Failed():
+		n.fail(err)
+	case <-n.alive.Done():
+	}
+}
+
+func (n *Node) fail(err error) {
+	n.end(err)
+	select {
+	case n.failed <- err:
+	default:
+	}
+}
+
+// Address is where clients connect.
+func (n *Node) Address() string {
+	return net.JoinHostPort(n.advertised.Host, strconv.Itoa(int(n.advertised.Port)))
+}
+
+// ClusterID is the same on all nodes of a cluster, for its whole life.
+func (n *Node) ClusterID() string { return n.host.ClusterID() }
+
+// Failed delivers the reason why the node must not go on. Close it then.
+func (n *Node) Failed() <-chan error { return n.failed }
+
+// Close hands the node's leaderships to its peers, sends the replies that are
+// due, and stops. It may be called more than once.
+func (n *Node) Close() error { return n.close() }
+
+func (n *Node) stop() error {
+	n.host.HandOver(n.alive) // returns at once on a node that has failed
+	n.broker.Close()
+	n.groups.Close()
+	n.cluster.Close()
+	return n.closeStorage()
+}
+
+func (n *Node) closeStorage() error {
+	n.end(nil)
+	n.tasks.Wait()
+	err := n.host.Close()
+	n.store.Close()
+	return err
+}
