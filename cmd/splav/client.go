@@ -1,0 +1,210 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	defaultBrokers = "127.0.0.1:9092"
+	// answerTimeout is how long one node may stay silent before another is tried.
+	answerTimeout = 5 * time.Second
+	retryInterval = 100 * time.Millisecond
+)
+
+// clientFlags are the flags of every command that talks to a cluster.
+type clientFlags struct {
+	brokers string
+	json    bool
+	timeout time.Duration
+}
+
+func addClientFlags(cmd *cobra.Command) *clientFlags {
+	f := new(clientFlags)
+	cmd.Flags().StringVarP(&f.brokers, "brokers", "b", defaultBrokers, "`addresses` of any nodes, separated by commas")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 30*time.Second, "how long to wait for the cluster")
+	return f
+}
+
+func (f *clientFlags) newClient(options ...kgo.Opt) (*kgo.Client, error) {
+	if f.timeout < time.Second {
+		return nil, errors.New("--timeout must be at least 1s")
+	}
+	seeds := strings.Fields(strings.ReplaceAll(f.brokers, ",", " "))
+	if len(seeds) == 0 || strings.Contains(f.brokers, "://") {
+		return nil, fmt.Errorf("--brokers %q: want HOST:PORT, or several separated by commas", f.brokers)
+	}
+	return kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(seeds...),
+		kgo.ClientID("splav"),
+		kgo.DisableClientMetrics(),
+		kgo.DialTimeout(answerTimeout),
+		kgo.RequestTimeoutOverhead(answerTimeout),
+		kgo.MetadataMinAge(retryInterval),
+		kgo.RetryBackoffFn(func(failures int) time.Duration { return time.Duration(min(failures, 10)) * retryInterval }),
+	}, options...)...)
+}
+
+// A session is a connection to a cluster that has answered.
+type session struct {
+	*kadm.Client
+	raw *kgo.Client
+}
+
+// connect asks all the given nodes at once, without retries, so that a wrong
+// address fails at once and one hung node does not.
+func (f *clientFlags) connect(ctx context.Context) (*session, error) {
+	client, err := f.newClient()
+	if err != nil {
+		return nil, err
+	}
+	wait := min(f.timeout, answerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	seeds := client.SeedBrokers()
+	answers := make(chan error, len(seeds))
+	for _, seed := range seeds {
+		go func() {
+			_, err := seed.Request(ctx, kmsg.NewPtrApiVersionsRequest())
+			answers <- err
+		}()
+	}
+	for range seeds {
+		if err = <-answers; err == nil {
+			return &session{kadm.NewClient(client), client}, nil
+		}
+	}
+	client.Close()
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("no answer from %s within %v\nA node answers only once it has found its peers; its log says what it waits for", f.brokers, wait)
+	}
+	return nil, fmt.Errorf("cannot reach a cluster at %s: %w\nStart one with `splav dev`, or name yours with --brokers or SPLAV_BROKERS", f.brokers, err)
+}
+
+// within runs one exchange with the cluster under --timeout.
+func (f *clientFlags) within(ctx context.Context, exchange func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, f.timeout)
+	defer cancel()
+	err := exchange(ctx)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("gave up after %v: %w\nSee `splav cluster status`, or raise --timeout", f.timeout, err)
+	}
+	return err
+}
+
+// reporting makes cmd a client command that asks the cluster and prints a report.
+func reporting(cmd *cobra.Command, ask func(ctx context.Context, s *session, args []string) (report, error)) *cobra.Command {
+	flags := addClientFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		s, err := flags.connect(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		return flags.within(cmd.Context(), func(ctx context.Context) error {
+			r, err := ask(ctx, s, args)
+			if err != nil {
+				return err
+			}
+			return printReport(cmd.OutOrStdout(), r, flags.json)
+		})
+	}
+	return cmd
+}
+
+// refusal prefers the cluster's own words for an error code to the generic ones.
+func refusal(err error, message string) error {
+	code, ok := errors.AsType[*kerr.Error](err)
+	if !ok || message == "" {
+		return err
+	}
+	return fmt.Errorf("%s (%s)", message, code.Message)
+}
+
+// retry repeats attempt while it fails with one of Kafka's passing errors.
+func retry(ctx context.Context, attempt func() error) error {
+	for {
+		err := attempt()
+		if !kerr.IsRetriable(err) && !errors.Is(err, kerr.RebalanceInProgress) {
+			return err
+		}
+		select {
+		case <-time.After(retryInterval):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+var errNoTopic = errors.New("does not exist; see `splav topic list`")
+
+func (s *session) topic(ctx context.Context, name string) (kadm.TopicDetail, error) {
+	topics, err := s.ListTopicsWithInternal(ctx, name)
+	if err != nil {
+		return kadm.TopicDetail{}, err
+	}
+	topic := topics[name]
+	switch {
+	case errors.Is(topic.Err, kerr.UnknownTopicOrPartition):
+		return topic, fmt.Errorf("topic %q %w", name, errNoTopic)
+	case topic.Err != nil:
+		return topic, fmt.Errorf("topic %q: %w", name, topic.Err)
+	}
+	return topic, nil
+}
+
+func (s *session) topicConfigs(ctx context.Context, name string) ([]kadm.Config, error) {
+	described, err := s.DescribeTopicConfigs(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	topic, err := described.On(name, nil)
+	if err != nil {
+		return nil, err
+	}
+	return topic.Configs, refusal(topic.Err, topic.ErrMessage)
+}
+
+// completeNames completes a first argument with names from the cluster.
+func completeNames(list func(context.Context, *session) ([]string, error)) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveDefault
+		}
+		if err := applyEnvironment(cmd.Flags()); err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		flags := clientFlags{brokers: cmd.Flag("brokers").Value.String(), timeout: 2 * time.Second}
+		ctx, cancel := context.WithTimeout(cmd.Context(), flags.timeout)
+		defer cancel()
+		s, err := flags.connect(ctx)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		defer s.Close()
+		names, err := list(ctx, s)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		// Shell scripts expand what they are offered, and any client can name a group.
+		return slices.DeleteFunc(names, needsQuotes), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func needsQuotes(word string) bool {
+	return word == "" || strings.ContainsFunc(word, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-/:=,", r)
+	})
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+func newGroupCommand() *cobra.Command {
+	return newParentCommand("group", "Inspect consumer groups, and move them to replay or skip records",
+		newGroupListCommand(), newGroupDescribeCommand(), newGroupResetCommand(), newGroupDeleteCommand())
+}
+
+func groupNames(ctx context.Context, s *session) ([]string, error) {
+	groups, err := s.ListGroups(ctx)
+	return groups.Groups(), err
+}
+
+var errNoGroup = errors.New("does not exist; see `splav group list`")
+
+func (s *session) group(ctx context.Context, name string) (kadm.DescribedGroup, error) {
+	groups, err := s.DescribeGroups(ctx, name)
+	if err != nil {
+		return kadm.DescribedGroup{}, err
+	}
+	group := groups[name]
+	if errors.Is(group.Err, kerr.GroupIDNotFound) || group.State == "Dead" {
+		return group, fmt.Errorf("group %q %w", name, errNoGroup)
+	}
+	return group, refusal(group.Err, group.ErrMessage)
+}
+
+// checkIdle refuses a group with members, which would overwrite any change.
+func (s *session) checkIdle(ctx context.Context, name string) error {
+	group, err := s.group(ctx, name)
+	if err != nil || len(group.Members) == 0 {
+		return err
+	}
+	var members strings.Builder
+	for _, m := range group.Members {
+		members.WriteString("\n  " + printable(fmt.Sprintf("%s (client %s on %s)", m.MemberID, m.ClientID, m.ClientHost)))
+	}
+	return fmt.Errorf("group %q has %s:%s\nStop them and try again; one that was killed stays until its session times out",
+		name, count(len(group.Members), "live member"), members.String())
+}
+
+type listedGroup struct {
+	Group string `json:"group"`
+	State string `json:"state"`
+}
+
+type groupList []listedGroup
+
+func (l groupList) print(p *page) {
+	p.row("GROUP", "STATE")
+	for _, g := range l {
+		p.row(g.Group, g.State)
+	}
+}
+
+func newGroupListCommand() *cobra.Command {
+	return reporting(&cobra.Command{
+		Use: "list", Short: "List groups", Args: arguments(0, 0),
+		Example: "  splav group list",
+	}, func(ctx context.Context, s *session, _ []string) (report, error) {
+		list := groupList{}
+		err := retry(ctx, func() error {
+			groups, err := s.ListGroups(ctx)
+			if failed, partly := errors.AsType[*kadm.ShardErrors](err); partly {
+				return failed.Errs[0].Err
+			}
+			for _, g := range groups.Sorted() {
+				list = append(list, listedGroup{g.Group, g.State})
+			}
+			return err
+		})
+		return list, err
+	})
+}
+
+type deletedGroup struct {
+	Group    string   `json:"group"`
+	Topics   []string `json:"topics"`
+	Executed bool     `json:"executed"`
+}
+
+func (d deletedGroup) print(p *page) {
+	what := "group " + d.Group
+	if len(d.Topics) > 0 {
+		what += ", with its offsets in " + strings.Join(d.Topics, ", ")
+	}
+	if d.Executed {
+		p.line("Deleted " + what + ".")
+		return
+	}
+	p.line("Would delete " + what + ".")
+	p.line(executeHint)
+}
+
+func newGroupDeleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "delete GROUP", Short: "Delete a group and its committed offsets", Args: arguments(1, 1),
+		Example:           "  splav group delete billing --execute",
+		ValidArgsFunction: completeNames(groupNames),
+	}
+	execute := addExecuteFlag(cmd)
+	return reporting(cmd, func(ctx context.Context, s *session, args []string) (report, error) {
+		if err := s.checkIdle(ctx, args[0]); err != nil {
+			return nil, err
+		}
+		committed, err := s.committed(ctx, args[0])
+		if err != nil {
+			return nil, err
+		}
+		if *execute {
+			if deleted, err := s.DeleteGroup(ctx, args[0]); err != nil {
+				return nil, refusal(err, deleted.ErrMessage)
+			}
+		}
+		return deletedGroup{args[0], append([]string{}, slices.Sorted(maps.Keys(committed))...), *execute}, nil
+	})
+}
