@@ -116,6 +116,9 @@ func start(dir string, nodes int, settings map[string]string) (*launch.Cluster, 
 
 func logTails(cluster *launch.Cluster) string {
 	var tails strings.Builder
+	if IsKafka() {
+		return "" // Its last lines are routine, and would bury the failure.
+	}
 	for _, node := range cluster.Nodes() {
 		fmt.Fprintf(&tails, "The log of node %d ends:\n%s\n", node.ID(), node.LogTail())
 	}
