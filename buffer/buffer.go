@@ -38,6 +38,14 @@ func Get(length int) *Buffer {
 	return b
 }
 
+// Capacity is the memory that a buffer of the given length takes.
+func Capacity(length int) int {
+	if class := classOf(length); class <= largestClass {
+		return 1 << class
+	}
+	return length
+}
+
 // Release gives the buffer back. Nothing may use it, or a slice of it, afterwards.
 func (b *Buffer) Release() {
 	if b.whole != nil {

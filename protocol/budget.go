@@ -4,42 +4,49 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 )
+
+// waitPerByte sends a large loan further back in the queue, by a second for each
+// megabyte. Ordinary requests pass a crowd of huge ones, and none waits for ever.
+const waitPerByte = time.Microsecond
 
 // budget is the memory that all connections share for requests in flight.
 //
 // A request borrows in steps, as its bytes arrive, so half-read requests could
 // hold everything and wait for each other. To rule that out, a step that does
-// not fit overdraws: it gets all that its request will ever need, and nothing
-// more is lent until the debt is repaid. Use is thus at most the budget plus
-// one request.
+// not fit overdraws, and until the debt is repaid only its request gets more.
+// Use is thus at most the budget plus one request.
 type budget struct {
 	mu      sync.Mutex
 	free    int64
-	waiting []*loan
+	debtor  *loan   // who made free negative
+	waiting []*loan // by due
 }
 
 // loan is one connection's share of the budget.
 type loan struct {
-	held        int64
-	step, whole int64 // what it asks to hold now, and in the end
-	granted     chan struct{}
+	held, wanted int64
+	due          time.Time
+	granted      chan struct{}
 }
 
-// borrow raises the loan to at least step, waiting for its turn.
-func (b *budget) borrow(ctx context.Context, l *loan, step, whole int64) error {
-	if l.held >= step {
+// borrow raises the loan to at least amount, waiting for its turn. whole is what
+// its request is expected to need in the end.
+func (b *budget) borrow(ctx context.Context, l *loan, amount, whole int64) error {
+	if l.held >= amount {
 		return nil
 	}
 	b.mu.Lock()
-	l.step, l.whole = step, whole
-	if b.free >= 0 {
+	l.wanted = amount
+	if b.free >= 0 || b.debtor == l {
 		b.lend(l)
 		b.mu.Unlock()
 		return nil
 	}
-	l.granted = make(chan struct{})
-	b.waiting = append(b.waiting, l)
+	l.due, l.granted = time.Now().Add(time.Duration(whole)*waitPerByte), make(chan struct{})
+	place, _ := slices.BinarySearchFunc(b.waiting, l.due, func(other *loan, due time.Time) int { return other.due.Compare(due) })
+	b.waiting = slices.Insert(b.waiting, place, l)
 	b.mu.Unlock()
 
 	select {
@@ -54,12 +61,10 @@ func (b *budget) borrow(ctx context.Context, l *loan, step, whole int64) error {
 }
 
 func (b *budget) lend(l *loan) {
-	amount := l.step
-	if amount-l.held > b.free {
-		amount = l.whole
+	b.free -= l.wanted - l.held
+	if l.held = l.wanted; b.free < 0 {
+		b.debtor = l
 	}
-	b.free -= amount - l.held
-	l.held = amount
 }
 
 func (b *budget) repay(l *loan) {

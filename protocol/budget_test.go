@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/buffer"
 )
 
 var tight = Limits{Connections: 10_000, RequestMemoryBytes: 4 << 20, Idle: 10 * time.Minute}
@@ -39,8 +41,8 @@ func TestStalledFramesGiveWayToWaitingOnes(t *testing.T) {
 		frame := frameOf(produceRequest(9, make([]byte, 3<<20)), 0)
 		for range 2 {
 			s.dial().send(frame[:len(frame)-1])
+			synctest.Wait()
 		}
-		synctest.Wait()
 		s.dial().send(frame)
 		synctest.Wait()
 		if len(s.pending()) != 0 {
@@ -65,7 +67,7 @@ func TestHalfReadFramesCannotDeadlock(t *testing.T) {
 					if _, err := client.Write(frame[i*len(frame)/pieces : (i+1)*len(frame)/pieces]); err != nil {
 						t.Error(err)
 					}
-					if lent := s.lent(); lent > tight.RequestMemoryBytes+int64(len(frame)) {
+					if lent := s.lent(); lent > tight.RequestMemoryBytes+int64(buffer.Capacity(len(frame))) {
 						t.Errorf("%d bytes are lent", lent)
 					}
 					<-time.After(time.Millisecond)

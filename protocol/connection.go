@@ -7,15 +7,10 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-// watchAfter is how long a handler runs before its connection is watched for
-// the client's going away. Quick requests never pay for the watching.
-const watchAfter = 250 * time.Millisecond
 
 // connection serves one client. One goroutine reads requests and runs their
 // handlers, so an ordinary request changes goroutines not once. Only pipelined
@@ -34,9 +29,10 @@ type connection struct {
 
 	pipelines map[kmsg.Key]Pipeline
 	replier   replier
+	watcher   watcher
 
-	watchTimer *time.Timer
-	watched    chan struct{}
+	// turn is the gate that this connection holds a token of, if any.
+	turn gate
 }
 
 func newConnection(server *Server, socket net.Conn) *connection {
@@ -49,6 +45,9 @@ func newConnection(server *Server, socket net.Conn) *connection {
 	c.client.Host, _, _ = net.SplitHostPort(socket.RemoteAddr().String())
 	c.open, c.cutOff = context.WithCancel(server.open)
 	c.replier.out, c.replier.fail = &c.out, c.fail
+	c.out.unread = claim{parking: &server.unread, evict: func() { c.fail(errUnread) }}
+	c.replier.backlog = c.out.unread
+	c.watcher.waiting.parking = &server.waiting
 	return c
 }
 
@@ -66,10 +65,34 @@ func (c *connection) serve() {
 	var err error
 	for err == nil {
 		err = c.serveRequest()
-		c.in.release()
+		c.release()
 	}
 	c.replier.stop() // requests before the last are still answered
+	c.out.discard()
 	c.fail(err)
+}
+
+// release gives back all that the current request holds.
+func (c *connection) release() {
+	c.in.release()
+	c.endTurn()
+}
+
+func (c *connection) awaitTurn(g gate) error {
+	select {
+	case g <- struct{}{}:
+		c.turn = g
+		return nil
+	case <-c.serving.Done():
+		return c.serving.Err()
+	}
+}
+
+func (c *connection) endTurn() {
+	if c.turn != nil {
+		<-c.turn
+		c.turn = nil
+	}
 }
 
 func (c *connection) fail(cause error) {
@@ -91,7 +114,7 @@ func (c *connection) serveRequest() error {
 		}
 		return err
 	}
-	p, err := c.in.readPrefix()
+	p, err := c.in.readPrefix(c.server.maxFrameBytes)
 	if err != nil {
 		return err
 	}
@@ -132,6 +155,16 @@ func (c *connection) start(route *Route, p prefix) error {
 	if err != nil {
 		return err
 	}
+	entries, err := countProduceEntries(p, frame)
+	if err != nil {
+		return err
+	}
+	weight := int64(entries) * produceEntryBytes
+	if weight > smallRequestBytes {
+		if err := c.in.borrowMore(c.serving, weight); err != nil {
+			return err
+		}
+	}
 	_, request, err := decode(p, frame)
 	if err != nil {
 		return err
@@ -149,7 +182,7 @@ func (c *connection) start(route *Route, p prefix) error {
 		return fmt.Errorf("%w: %w", errBadRequest, err)
 	}
 	c.in.release()
-	c.replier.enqueue(p, pending)
+	c.replier.enqueue(started{p, pending, weight})
 	return nil
 }
 
@@ -159,48 +192,43 @@ func (c *connection) handle(route *Route, p prefix) error {
 	if err != nil {
 		return err
 	}
-	clientID, request, err := decode(p, bytes.Clone(frame)) // so that handlers may keep what they get
+	request, err := c.decode(p, frame)
 	if err != nil {
 		return err
 	}
-	if c.client.ID != string(clientID) {
-		c.client.ID = string(clientID)
+	if listsState(p.key) {
+		if err := c.awaitTurn(c.server.listing); err != nil {
+			return err
+		}
 	}
-	c.startWatch()
-	reply := route.Handle(c.serving, c.client, request)
+	reply := route.Handle(c.startWatch(), c.client, request)
 	c.stopWatch()
 	return c.send(p, reply)
 }
 
+// decode returns a request that handlers may keep, and that is no heavier than it was charged.
+func (c *connection) decode(p prefix, frame []byte) (kmsg.Request, error) {
+	if len(frame) > residentBytes {
+		if err := c.awaitTurn(c.server.decodingGate(len(frame))); err != nil {
+			return nil, err
+		}
+		defer c.endTurn()
+	}
+	clientID, request, err := decode(p, bytes.Clone(frame))
+	if err != nil {
+		return nil, err
+	}
+	if c.client.ID != string(clientID) {
+		c.client.ID = string(clientID)
+	}
+	return request, checkWeight(p, request)
+}
+
 func (c *connection) send(p prefix, reply Reply) error {
-	c.in.release() // a client that does not read must hold none of the budget
-	if err := c.out.add(p, reply); err != nil {
+	c.out.encode(p, reply)
+	c.release() // a client that does not read must hold nothing that others wait for
+	if err := c.out.addRecords(); err != nil {
 		return err
 	}
 	return c.out.flush()
-}
-
-func (c *connection) startWatch() {
-	c.in.deadline.after(c.server.limits.Idle)
-	if c.watchTimer == nil {
-		c.watched = make(chan struct{}, 1)
-		c.watchTimer = time.AfterFunc(watchAfter, c.watch)
-		return
-	}
-	c.watchTimer.Reset(watchAfter)
-}
-
-// watch ends the handler's context if the client closes with nothing more sent.
-func (c *connection) watch() {
-	if _, err := c.in.reader.Peek(1); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-		c.fail(err)
-	}
-	c.watched <- struct{}{}
-}
-
-func (c *connection) stopWatch() {
-	if !c.watchTimer.Stop() {
-		c.in.deadline.move(longAgo)
-		<-c.watched
-	}
 }

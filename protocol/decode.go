@@ -11,9 +11,16 @@ const (
 	// maxProduceEntries caps the topics, partitions and tagged fields of one Produce.
 	maxProduceEntries = 100_000
 
-	// decodedWeight is how many times its frame a request other than Produce is
-	// taken to occupy, once decoded and answered.
-	decodedWeight = 8
+	// produceEntryBytes is what each of them takes from decoding until its reply is sent.
+	produceEntryBytes = 512
+
+	// Any other request is charged decodedWeight times its frame, and is refused if
+	// decoded it takes more than that and smallRequestBytes. Only arrays of nearly
+	// empty elements, or tagged fields on each, are so dense.
+	decodedWeight     = 16
+	smallRequestBytes = 16 << 10
+	// worstWeight is the most that kmsg makes of a frame: a map for every few bytes.
+	worstWeight = 128
 )
 
 // decode reads what follows the prefix: the rest of the header, then the body.
@@ -21,25 +28,40 @@ const (
 func decode(p prefix, frame []byte) (clientID []byte, request kmsg.Request, err error) {
 	request = p.key.Request()
 	request.SetVersion(p.version)
+	clientID, body, err := cutHeader(frame, request.IsFlexible())
+	if err == nil {
+		err = request.ReadFrom(body)
+	}
+	if err != nil {
+		return nil, nil, p.undecodable(err)
+	}
+	return clientID, request, nil
+}
+
+func cutHeader(frame []byte, flexible bool) (clientID, body []byte, err error) {
 	reader := kbin.Reader{Src: frame}
 	if length := reader.Int16(); length != -1 {
 		clientID = reader.Span(int(length))
 	}
-	if request.IsFlexible() {
+	if flexible {
 		skipTags(&reader)
 	}
-	err = reader.Complete()
-	// A smaller frame cannot hold that many entries.
-	if err == nil && p.key == kmsg.Produce && len(frame) > maxProduceEntries {
-		err = checkProduceCounts(reader.Src, p.version, request.IsFlexible())
+	return clientID, reader.Src, reader.Complete()
+}
+
+func (p prefix) undecodable(cause error) error {
+	return fmt.Errorf("%w: %s v%d cannot be decoded: %w", errBadRequest, p.key.Name(), p.version, cause)
+}
+
+func checkWeight(p prefix, request kmsg.Request) error {
+	limit := decodedWeight*p.size + smallRequestBytes
+	if worstWeight*p.size <= limit {
+		return nil
 	}
-	if err == nil {
-		err = request.ReadFrom(reader.Src)
+	if weight := weigh(request); weight > limit {
+		return p.undecodable(fmt.Errorf("its %d bytes take %d in memory, and the limit is %d", p.size, weight, limit))
 	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("%w: %s v%d cannot be decoded: %w", errBadRequest, p.key.Name(), p.version, err)
-	}
-	return clientID, request, nil
+	return nil
 }
 
 func skipTags(reader *kbin.Reader) (count int) {
@@ -51,10 +73,16 @@ func skipTags(reader *kbin.Reader) (count int) {
 	return count
 }
 
-// checkProduceCounts walks a Produce without allocating. kmsg makes room for an
+// countProduceEntries walks a Produce without allocating. kmsg makes room for an
 // array as soon as it reads the count, which in a frame as large as Produce's
 // could come to gigabytes.
-func checkProduceCounts(body []byte, version int16, flexible bool) error {
+func countProduceEntries(p prefix, frame []byte) (entries int, err error) {
+	version := p.version
+	flexible := (&kmsg.ProduceRequest{Version: version}).IsFlexible()
+	_, body, err := cutHeader(frame, flexible)
+	if err != nil {
+		return 0, p.undecodable(err)
+	}
 	walk := produceWalk{reader: kbin.Reader{Src: body}, flexible: flexible}
 	if version >= 3 {
 		walk.skipString() // transactional id
@@ -75,9 +103,12 @@ func checkProduceCounts(body []byte, version int16, flexible bool) error {
 	}
 	walk.skipTags()
 	if walk.entries > maxProduceEntries {
-		return fmt.Errorf("it has more than %d topics, partitions and tagged fields", maxProduceEntries)
+		return 0, p.undecodable(fmt.Errorf("it has more than %d topics, partitions and tagged fields", maxProduceEntries))
 	}
-	return walk.reader.Complete()
+	if err := walk.reader.Complete(); err != nil {
+		return 0, p.undecodable(err)
+	}
+	return walk.entries, nil
 }
 
 type produceWalk struct {

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"time"
@@ -23,8 +24,10 @@ const (
 	// frameTimeout is how long a request may take to arrive once it has begun,
 	// not counting its waits for memory.
 	frameTimeout = time.Minute
-	// stallTimeout is how long it may make no progress while others wait for memory.
+	// While others wait for memory, it must fill one stallShare of what it holds
+	// in every stallTimeout.
 	stallTimeout = 2 * time.Second
+	stallShare   = 16
 
 	// A frame gets memory in proportion to what has arrived of it: this many
 	// times as much. Announcing a size therefore claims nothing.
@@ -74,7 +77,8 @@ func (in *input) await(idle time.Duration) error {
 	return err
 }
 
-func (in *input) readPrefix() (prefix, error) {
+// readPrefix refuses an impossible size without waiting for what follows it.
+func (in *input) readPrefix(maxFrameBytes int) (prefix, error) {
 	bytes, err := in.peek(sizeBytes)
 	if err != nil {
 		return prefix{}, err
@@ -82,6 +86,9 @@ func (in *input) readPrefix() (prefix, error) {
 	size := int(int32(binary.BigEndian.Uint32(bytes)))
 	if size < prefixBytes-sizeBytes {
 		return prefix{}, fmt.Errorf("%w: a frame of %d bytes", errBadRequest, size)
+	}
+	if size-(prefixBytes-sizeBytes) > maxFrameBytes {
+		return prefix{}, fmt.Errorf("%w: a frame of %d bytes, and the limit is %d; clients must speak Kafka's protocol, in plaintext", errBadRequest, size, maxFrameBytes)
 	}
 	if bytes, err = in.peek(prefixBytes); err != nil {
 		return prefix{}, err
@@ -107,10 +114,10 @@ func (in *input) readFrame(ctx context.Context, size, weight int) ([]byte, error
 		_, err := in.reader.Discard(size)
 		return start, err
 	}
-	whole, patience := int64(size)*int64(weight), frameTimeout
+	whole, patience := int64(max(size*weight, buffer.Capacity(size))), frameTimeout
 	for filled := 0; filled < size; filled = len(in.borrowed.Bytes) {
 		length := min(size, max(in.credit, frameGrowth*max(filled, residentBytes)))
-		if err := in.budget.borrow(ctx, &in.loan, int64(length), whole); err != nil {
+		if err := in.budget.borrow(ctx, &in.loan, int64(buffer.Capacity(length)), whole); err != nil {
 			return nil, err
 		}
 		in.grow(length)
@@ -122,6 +129,11 @@ func (in *input) readFrame(ctx context.Context, size, weight int) ([]byte, error
 	}
 	in.credit = min(max(in.credit, 2*size), maxCreditBytes)
 	return in.borrowed.Bytes, in.budget.borrow(ctx, &in.loan, whole, whole)
+}
+
+func (in *input) borrowMore(ctx context.Context, bytes int64) error {
+	whole := in.loan.held + bytes
+	return in.budget.borrow(ctx, &in.loan, whole, whole)
 }
 
 func (in *input) grow(length int) {
@@ -139,7 +151,7 @@ func (in *input) fill(ctx context.Context, bytes []byte, giveUp time.Time) error
 			return fmt.Errorf("%w: it did not arrive within %v", errBadRequest, frameTimeout)
 		}
 		in.deadline.after(stallTimeout)
-		n, err := in.reader.Read(bytes)
+		n, err := io.ReadAtLeast(in.reader, bytes, min(len(bytes), int(in.loan.held/stallShare)))
 		bytes = bytes[n:]
 		switch {
 		case err == nil:

@@ -20,7 +20,11 @@ const (
 	flushBytes = 64 << 10
 	// maxPooledBytes keeps a rare, huge reply from staying in memory.
 	maxPooledBytes = 1 << 20
+	// recordsBytes is about what a Records takes in memory.
+	recordsBytes = 96
 )
+
+var errUnread = fmt.Errorf("%w: it left replies unread, holding memory that others need", errBadRequest)
 
 var gatherers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
@@ -30,6 +34,16 @@ type output struct {
 	deadline deadline
 	timeout  time.Duration
 	gathered *bytes.Buffer
+	fetch    encodedFetch
+	unread   claim
+}
+
+// encodedFetch is a reply to Fetch whose records have yet to be put in.
+type encodedFetch struct {
+	scratch     *bytes.Buffer
+	empty, null []byte
+	records     []Records
+	flexible    bool
 }
 
 func newOutput(socket net.Conn, timeout time.Duration) output {
@@ -37,13 +51,21 @@ func newOutput(socket net.Conn, timeout time.Duration) output {
 }
 
 func (out *output) add(request prefix, reply Reply) error {
+	out.encode(request, reply)
+	if err := out.addRecords(); err != nil {
+		return err
+	}
+	return out.flushIfFull()
+}
+
+// encode never waits for the client. addRecords must follow.
+func (out *output) encode(request prefix, reply Reply) {
 	reply.Body.SetVersion(request.version)
 	if fetch, ok := reply.Body.(*kmsg.FetchResponse); ok {
-		return out.addFetch(request, fetch, reply.Records)
+		out.fetch = encodeFetch(request, fetch, reply.Records)
+		return
 	}
-	frame := appendReply(out.buffer().AvailableBuffer(), request, reply.Body)
-	out.gathered.Write(frame)
-	return out.flushIfFull()
+	out.buffer().Write(appendReply(out.buffer().AvailableBuffer(), request, reply.Body))
 }
 
 func appendReply(dst []byte, request prefix, body kmsg.Response) []byte {
@@ -60,49 +82,61 @@ func appendReply(dst []byte, request prefix, body kmsg.Response) []byte {
 	return dst
 }
 
-// addFetch sends records that kmsg never sees. The reply is encoded twice, with
-// empty and then with null records in their places: the encodings differ exactly
-// at the length fields, after which the records belong.
-func (out *output) addFetch(request prefix, fetch *kmsg.FetchResponse, records []Records) error {
-	defer closeAll(records)
+// encodeFetch prepares for records that kmsg never sees. The reply is encoded twice,
+// with empty and then with null records in their places: the encodings differ
+// exactly at the length fields, after which the records belong.
+func encodeFetch(request prefix, fetch *kmsg.FetchResponse, records []Records) encodedFetch {
 	scratch := gatherers.Get().(*bytes.Buffer)
-	defer recycle(scratch)
-
 	setPlaceholders(fetch, nil)
 	both := appendReply(scratch.AvailableBuffer(), request, fetch)
 	length := len(both)
 	setPlaceholders(fetch, records)
 	both = appendReply(both, request, fetch)
-	scratch.Grow(len(both)) // for the next reply
-	empty, null := both[:length], both[length:]
+	if cap(both) > scratch.Cap() {
+		scratch = bytes.NewBuffer(both) // to serve the next reply
+	}
+	return encodedFetch{scratch, both[:length], both[length:], records, fetch.IsFlexible()}
+}
+
+// addRecords completes a reply to Fetch, and does nothing after any other.
+func (out *output) addRecords() error {
+	f := &out.fetch
+	if f.scratch == nil {
+		return nil
+	}
+	defer func() {
+		closeAll(f.records)
+		recycle(f.scratch)
+		*f = encodedFetch{}
+	}()
 
 	var field [binary.MaxVarintLen32]byte
-	width := len(appendRecordsLength(field[:0], 0, fetch.IsFlexible()))
-	size := length - sizeBytes
-	for _, r := range records {
+	width := len(appendRecordsLength(field[:0], 0, f.flexible))
+	size := len(f.empty) - sizeBytes
+	for _, r := range f.records {
 		if r != nil {
-			size += len(appendRecordsLength(field[:0], r.Len(), fetch.IsFlexible())) - width + r.Len()
+			size += len(appendRecordsLength(field[:0], r.Len(), f.flexible)) - width + r.Len()
 		}
 	}
-	binary.BigEndian.PutUint32(empty, uint32(size))
+	binary.BigEndian.PutUint32(f.empty, uint32(size))
 
 	sent, at := 0, sizeBytes
-	for _, r := range records {
+	for _, r := range f.records {
 		if r == nil {
 			continue
 		}
-		for empty[at] == null[at] {
+		for f.empty[at] == f.null[at] {
 			at++
 		}
-		out.buffer().Write(empty[sent:at])
-		out.gathered.Write(appendRecordsLength(field[:0], r.Len(), fetch.IsFlexible()))
+		out.buffer().Write(f.empty[sent:at])
+		out.gathered.Write(appendRecordsLength(field[:0], r.Len(), f.flexible))
 		at += width
 		sent = at
-		if err := out.addRecords(r); err != nil {
+		if err := out.addPartition(r); err != nil {
 			return err
 		}
 	}
-	out.buffer().Write(empty[sent:])
+	out.buffer().Write(f.empty[sent:])
 	return nil
 }
 
@@ -128,7 +162,7 @@ func appendRecordsLength(dst []byte, length int, flexible bool) []byte {
 	return kbin.AppendInt32(dst, int32(length))
 }
 
-func (out *output) addRecords(records Records) error {
+func (out *output) addPartition(records Records) error {
 	if records.Len() <= maxCopiedRecordsBytes {
 		if _, err := records.WriteTo(out.buffer()); err != nil {
 			return fmt.Errorf("reading records: %w", err)
@@ -138,6 +172,8 @@ func (out *output) addRecords(records Records) error {
 	if err := out.flush(); err != nil {
 		return err
 	}
+	out.claimMemory()
+	defer out.unread.hold(0)
 	_, err := records.WriteTo(out.socket)
 	return err
 }
@@ -164,15 +200,37 @@ func (out *output) flushIfFull() error {
 	return out.flush()
 }
 
-func (out *output) flush() error {
+func (out *output) flush() (err error) {
 	if out.gathered == nil {
 		return nil
 	}
-	out.deadline.after(out.timeout)
-	_, err := out.socket.Write(out.gathered.Bytes())
-	recycle(out.gathered)
-	out.gathered = nil
+	// In pieces, so that a client that does read keeps its claim new.
+	for out.gathered.Len() > 0 && err == nil {
+		out.claimMemory()
+		out.deadline.after(out.timeout)
+		_, err = out.socket.Write(out.gathered.Next(maxPooledBytes))
+	}
+	out.discard()
 	return err
+}
+
+func (out *output) claimMemory() {
+	bytes := len(out.fetch.records) * recordsBytes
+	if out.fetch.scratch != nil {
+		bytes += out.fetch.scratch.Cap()
+	}
+	if out.gathered != nil {
+		bytes += out.gathered.Cap()
+	}
+	out.unread.hold(int64(bytes))
+}
+
+func (out *output) discard() {
+	if out.gathered != nil {
+		recycle(out.gathered)
+		out.gathered = nil
+	}
+	out.unread.hold(0)
 }
 
 func recycle(buffer *bytes.Buffer) {

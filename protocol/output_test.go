@@ -47,6 +47,7 @@ func TestFetchRepliesMatchKmsgByteForByte(t *testing.T) {
 
 		socket := &recorder{}
 		out := newOutput(socket, time.Minute)
+		out.unread.parking = &parking{}
 		if err := out.add(request, Reply{Body: response, Records: records}); err != nil {
 			t.Fatal(err)
 		}

@@ -5,9 +5,12 @@ import (
 	"sync/atomic"
 )
 
-// maxPipelined is how many started requests may queue on a connection before
-// it is no longer read.
-const maxPipelined = 128
+// A connection is no longer read while this many started requests queue on it,
+// or while they take this much memory.
+const (
+	maxPipelined      = 128
+	maxPipelinedBytes = 16 << 20
+)
 
 // replier answers a connection's pipelined requests in order, on a goroutine
 // that starts with the first of them. Only the reader calls its methods.
@@ -19,21 +22,37 @@ type replier struct {
 	unanswered sync.WaitGroup
 	queued     atomic.Int32
 	running    sync.WaitGroup
+
+	mu          sync.Mutex
+	queuedBytes int64
+	backlog     claim
 }
 
 type started struct {
 	prefix  prefix
 	pending Pending
+	bytes   int64
 }
 
-func (r *replier) enqueue(p prefix, pending Pending) {
+func (r *replier) enqueue(request started) {
 	if r.queue == nil {
 		r.queue = make(chan started, maxPipelined)
 		r.running.Go(r.run)
 	}
 	r.unanswered.Add(1)
 	r.queued.Add(1)
-	r.queue <- started{p, pending}
+	total := r.account(request.bytes)
+	if r.queue <- request; total > maxPipelinedBytes {
+		r.drain()
+	}
+}
+
+func (r *replier) account(change int64) (total int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.queuedBytes += change
+	r.backlog.hold(r.queuedBytes)
+	return r.queuedBytes
 }
 
 func (r *replier) busy() bool { return r.queued.Load() > 0 }
@@ -70,6 +89,7 @@ func (r *replier) run() {
 			check(r.out.flush())
 		}
 		check(err)
+		r.account(-next.bytes)
 		r.queued.Add(-1)
 		r.unanswered.Done()
 	}

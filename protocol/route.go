@@ -14,10 +14,22 @@ type Route struct {
 	MaxBytes int
 
 	// Handle runs once all earlier requests of the connection are answered, and
-	// before any later one starts. It may block; ctx ends if the client goes away.
+	// before any later one starts. It may block; ctx ends if the client goes away,
+	// or if waiting requests hold too much memory.
 	Handle func(ctx context.Context, client Client, request kmsg.Request) Reply
 	// NewPipeline is called once for each connection that uses the route.
 	NewPipeline func() Pipeline
+}
+
+// listsState reports an API whose reply grows with what the cluster holds, however small the request.
+func listsState(key kmsg.Key) bool {
+	switch key {
+	case kmsg.Metadata, kmsg.DescribeTopicPartitions, kmsg.DescribeConfigs, kmsg.DescribeLogDirs, kmsg.DescribeProducers,
+		kmsg.ListGroups, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe, kmsg.OffsetFetch,
+		kmsg.ListTransactions, kmsg.DescribeTransactions:
+		return true
+	}
+	return false
 }
 
 // Client is who sent a request.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,12 +18,17 @@ const (
 	longestAcceptPause = time.Second
 	closeGrace         = 500 * time.Millisecond
 	warningInterval    = time.Second
+
+	// listingsPerCore is above one, as a listing may wait a little for another node.
+	listingsPerCore = 4
+	largeFrameBytes = 64 << 10
 )
 
 // Limits bound what clients can cost a server. All must be positive.
 type Limits struct {
 	Connections int
-	// RequestMemoryBytes is the budget for requests being read and handled.
+	// RequestMemoryBytes is the budget for requests being read and handled. Long
+	// polls may hold half as much again, and so may unread replies.
 	RequestMemoryBytes int64
 	// Idle is how long a client may send nothing, or leave a reply unread.
 	Idle time.Duration
@@ -34,6 +40,12 @@ type Server struct {
 	limits Limits
 	logger *slog.Logger
 	budget budget
+	// maxFrameBytes is the greatest MaxBytes of any route.
+	maxFrameBytes int
+	// Requests whose handlers wait, and replies that clients have yet to read.
+	waiting, unread parking
+	// What these steps take is known only afterwards, so few run at once.
+	decoding, decodingLarge, listing gate
 
 	// Close first ends accepting and reading, and after a grace the connections.
 	open, serving       context.Context
@@ -45,13 +57,27 @@ type Server struct {
 	lastWarning atomic.Int64 // Unix nanoseconds
 }
 
+// gate holds a token for each goroutine that is inside.
+type gate chan struct{}
+
+func (s *Server) decodingGate(frameBytes int) gate {
+	if frameBytes > largeFrameBytes {
+		return s.decodingLarge
+	}
+	return s.decoding
+}
+
 // NewServer serves exactly the given routes.
 func NewServer(routes []Route, limits Limits, logger *slog.Logger) *Server {
 	s := &Server{routes: map[kmsg.Key]*Route{}, limits: limits, logger: logger}
 	for _, route := range routes {
 		s.routes[route.Key] = &route
+		s.maxFrameBytes = max(s.maxFrameBytes, route.MaxBytes)
 	}
 	s.budget.free = limits.RequestMemoryBytes
+	s.waiting.free, s.unread.free = limits.RequestMemoryBytes/2, limits.RequestMemoryBytes/2
+	cores := runtime.GOMAXPROCS(0)
+	s.decoding, s.decodingLarge, s.listing = make(gate, cores), make(gate, 1), make(gate, listingsPerCore*cores)
 	s.open, s.cutOff = context.WithCancel(context.Background())
 	s.serving, s.stopServing = context.WithCancel(s.open)
 	return s

@@ -141,6 +141,7 @@ func TestBadFramesCloseTheConnectionAtOnce(t *testing.T) {
 		for name, frame := range map[string][]byte{
 			"negative size":         {0xff, 0xff, 0xff, 0xff},
 			"too small":             {0, 0, 0, 7},
+			"too large for any API": {0x7f, 0xff, 0xff, 0xff},
 			"too large for its API": rawFrame(2<<20, kmsg.Metadata, 0),
 			"unknown API":           rawFrame(10, 999, 0),
 			"unknown version":       rawFrame(10, kmsg.Fetch, 3),

@@ -1,0 +1,66 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+)
+
+// watchAfter is how long a handler runs before it is taken to be waiting. Quick
+// requests never pay for the watching.
+const watchAfter = 250 * time.Millisecond
+
+// watcher looks after a connection whose handler waits. It takes the request off
+// the budget, and ends the wait if the client leaves or the memory is needed.
+type watcher struct {
+	timer   *time.Timer
+	done    chan struct{}
+	waiting claim
+	// One context serves all of a connection's handlers, until it is ended.
+	ctx context.Context
+}
+
+// startWatch returns the handler's context. Until stopWatch, the input is the watcher's.
+func (c *connection) startWatch() context.Context {
+	w := &c.watcher
+	if w.ctx == nil || w.ctx.Err() != nil {
+		w.ctx, w.waiting.evict = context.WithCancel(c.serving)
+	}
+	c.in.deadline.after(c.server.limits.Idle)
+	if w.timer == nil {
+		w.done = make(chan struct{}, 1)
+		w.timer = time.AfterFunc(watchAfter, c.watch)
+	} else {
+		w.timer.Reset(watchAfter)
+	}
+	return w.ctx
+}
+
+func (c *connection) watch() {
+	w := &c.watcher
+	w.waiting.hold(c.in.loan.held)
+	c.release()
+	if c.clientLeaves() {
+		w.waiting.evict() // what it sent before leaving is still served
+	}
+	w.done <- struct{}{}
+}
+
+// clientLeaves looks past the requests that are queued, and consumes none.
+func (c *connection) clientLeaves() bool {
+	for reader := c.in.reader; reader.Buffered() < reader.Size(); {
+		if _, err := reader.Peek(reader.Buffered() + 1); err != nil {
+			return !errors.Is(err, os.ErrDeadlineExceeded)
+		}
+	}
+	return awaitHangUp(c.socket)
+}
+
+func (c *connection) stopWatch() {
+	if w := &c.watcher; !w.timer.Stop() {
+		c.in.deadline.move(longAgo)
+		<-w.done
+		w.waiting.hold(0)
+	}
+}
