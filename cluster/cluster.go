@@ -69,7 +69,7 @@ type Cluster struct {
 	metadata *replication.Group[bool]
 	// planning is held from planning a change until it is applied.
 	planning    chan struct{}
-	replicas    [MaxShards + 1]atomic.Pointer[replica]
+	replicas    [MaxShards]atomic.Pointer[replica]
 	producerIDs *producerIDs
 	changed     *signal
 
@@ -123,7 +123,9 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 func (c *Cluster) warm() bool {
 	image := c.Image()
 	for _, founder := range c.host.Founders() {
-		if _, registered := image.Node(founder.Node); !registered && c.host.Reachable(founder.Node) {
+		// The founders of a new cluster were all up a moment ago, even one whose
+		// connection to this node is not made yet.
+		if expected := len(image.byID) == 0 || c.host.Reachable(founder.Node); expected && !c.isBroker(founder.Node) {
 			return false
 		}
 	}

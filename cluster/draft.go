@@ -23,15 +23,21 @@ func (i *Image) edit() *draft {
 
 // apply makes a change, unless it was planned on another version.
 func (d *draft) apply(change *clusterpb.Change) bool {
-	if change.Version != d.version+1 {
+	if change.Base != d.version {
 		return false
 	}
 	d.version = change.Version
+	if change.Version > change.Base+1 {
+		// Shards may have seen versions that the forced recovery lost.
+		for i := range d.shards {
+			d.shards[i].version = d.version
+		}
+	}
 	for _, node := range change.Nodes {
 		d.putNode(decodeNode(node))
 	}
 	for _, s := range change.Founded {
-		d.addShard(s)
+		d.shards = append(d.shards, decodeShard(s))
 	}
 	for _, record := range change.Topics {
 		topic := decodeTopic(record)
@@ -46,7 +52,7 @@ func (d *draft) apply(change *clusterpb.Change) bool {
 	for _, confirmation := range change.Confirmations {
 		d.dropTombstones(d.shard(replication.GroupID(confirmation.Shard)), confirmation.Version)
 	}
-	d.nextProducerID += change.ReservedProducerIds
+	d.nextProducerID = max(d.nextProducerID, change.NextProducerId)
 	return true
 }
 
@@ -56,10 +62,6 @@ func (d *draft) putNode(node Node) {
 	} else {
 		d.nodes = slices.Insert(d.nodes, at, node)
 	}
-}
-
-func (d *draft) addShard(record *clusterpb.Shard) {
-	d.shards = append(d.shards, decodeShard(replication.GroupID(len(d.shards)+1), record))
 }
 
 func (d *draft) putTopic(topic *Topic) {

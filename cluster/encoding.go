@@ -31,7 +31,7 @@ func decodeImage(manifest *clusterpb.Manifest) *Image {
 		d.putNode(decodeNode(node))
 	}
 	for _, s := range manifest.Shards {
-		d.addShard(s)
+		d.shards = append(d.shards, decodeShard(s))
 	}
 	for _, topic := range manifest.Topics {
 		d.putTopic(decodeTopic(topic))
@@ -48,7 +48,7 @@ func decodeNode(record *clusterpb.Node) Node {
 }
 
 func encodeShard(s shard) *clusterpb.Shard {
-	record := &clusterpb.Shard{Version: s.version}
+	record := &clusterpb.Shard{Id: uint32(s.ID), Version: s.version}
 	for _, founder := range s.Founders {
 		record.Founders = append(record.Founders, &clusterpb.Founder{Node: founder.Node, Disk: founder.Disk[:]})
 	}
@@ -58,8 +58,8 @@ func encodeShard(s shard) *clusterpb.Shard {
 	return record
 }
 
-func decodeShard(id replication.GroupID, record *clusterpb.Shard) shard {
-	s := shard{Spec: replication.Spec{ID: id}, version: record.Version}
+func decodeShard(record *clusterpb.Shard) shard {
+	s := shard{Spec: replication.Spec{ID: replication.GroupID(record.Id)}, version: record.Version}
 	for _, founder := range record.Founders {
 		s.Founders = append(s.Founders, replication.Member{Node: founder.Node, Disk: idFrom(founder.Disk)})
 	}

@@ -36,8 +36,7 @@ func (c *Cluster) ask(ctx context.Context, request *clusterpb.Request) (*cluster
 			return nil, err
 		}
 		changed := c.Changed()
-		reply := &clusterpb.Reply{}
-		err = c.call(ctx, leader, decideMethod, request, reply, func() bool { return c.metadataLeader() != leader })
+		reply, err := c.attempt(ctx, leader, request)
 		if err == nil {
 			return reply, c.absorb(ctx, reply)
 		}
@@ -45,6 +44,18 @@ func (c *Cluster) ask(ctx context.Context, request *clusterpb.Request) (*cluster
 			return nil, fmt.Errorf("%w: the metadata leader, node %d, did not decide in time: %s", kerr.RequestTimedOut, leader, err.Error())
 		}
 	}
+}
+
+// attempt gives up as soon as the node no longer leads, since it may be stuck.
+func (c *Cluster) attempt(ctx context.Context, leader int32, request *clusterpb.Request) (*clusterpb.Reply, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		c.await(ctx, func() bool { return c.metadataLeader() != leader })
+		cancel()
+	}()
+	reply := &clusterpb.Reply{}
+	return reply, c.call(ctx, leader, decideMethod, request, reply)
 }
 
 func (c *Cluster) absorb(ctx context.Context, reply *clusterpb.Reply) error {
@@ -100,7 +111,7 @@ func (c *Cluster) decide(ctx context.Context, request *clusterpb.Request) (*clus
 		return nil, ctx.Err()
 	}
 	image := c.Image()
-	change, reply := plan(image, candidatesOf(image, c.host.Founders(), c.host.Reachable), c.lanes, request)
+	change, reply := plan(image, c.circumstances(image), request)
 	if change == nil {
 		reply.Index = max(index, image.index)
 		return reply, nil
@@ -127,18 +138,25 @@ func (c *Cluster) decide(ctx context.Context, request *clusterpb.Request) (*clus
 	return reply, err
 }
 
-// call sends a request to a node, and gives up as soon as that is pointless.
-func (c *Cluster) call(ctx context.Context, node int32, method string, request, reply proto.Message, pointless func() bool) error {
+// circumstances has the founders as candidates, each with the disk it last
+// registered. One that has not registered yet is about to, so it counts as up.
+func (c *Cluster) circumstances(image *Image) circumstances {
+	now := circumstances{lanes: c.lanes, incarnation: incarnation(c.host.Incarnation())}
+	for _, founder := range c.host.Founders() {
+		next := candidate{Member: founder, up: true}
+		if node, registered := image.Node(founder.Node); registered {
+			next.Disk, next.up = node.Disk, c.host.Reachable(node.ID)
+		}
+		now.candidates = append(now.candidates, next)
+	}
+	return now
+}
+
+func (c *Cluster) call(ctx context.Context, node int32, method string, request, reply proto.Message) error {
 	encoded, err := proto.Marshal(request)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		c.await(ctx, pointless)
-		cancel()
-	}()
 	if encoded, err = c.host.Call(ctx, node, method, encoded); err != nil {
 		return err
 	}

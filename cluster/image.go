@@ -18,7 +18,7 @@ type Image struct {
 	// came straight from a checkpoint.
 	index  uint64
 	nodes  []Node  // by id
-	shards []shard // by id, from 1
+	shards []shard // by slot
 	byName map[string]*Topic
 	byID   map[[16]byte]*Topic
 
@@ -105,7 +105,7 @@ func (i *Image) findNode(id int32) (int, bool) {
 	return slices.BinarySearchFunc(i.nodes, id, func(n Node, id int32) int { return cmp.Compare(n.ID, id) })
 }
 
-func (i *Image) shard(id replication.GroupID) *shard { return &i.shards[id-1] }
+func (i *Image) shard(id replication.GroupID) *shard { return &i.shards[slotOf(id)] }
 
 func (s shard) hasReplicaOn(node int32) bool {
 	return slices.ContainsFunc(s.Founders, func(m replication.Member) bool { return m.Node == node })

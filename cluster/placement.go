@@ -23,13 +23,19 @@ type candidate struct {
 	up bool
 }
 
+// circumstances are what a plan depends on, beside the metadata.
+type circumstances struct {
+	candidates  []candidate // by node id
+	lanes       int
+	incarnation incarnation
+}
+
 // placer chooses replicas and shards for new partitions, and remembers its choices.
 type placer struct {
-	candidates []candidate // by node id
-	lanes      int
-	shards     []shard // the image's, then those founded here
-	byCrew     map[crew][]replication.GroupID
-	led        map[int32]int // partitions by preferred leader
+	circumstances
+	shards []shard // the image's, then those founded here
+	byCrew map[crew][]replication.GroupID
+	led    map[int32]int // partitions by preferred leader
 }
 
 // crew identifies a preferred leader and a set of followers.
@@ -45,13 +51,12 @@ func crewOf(replicas []int32) crew {
 	return crew(key)
 }
 
-func newPlacer(image *Image, candidates []candidate, lanes int) *placer {
+func newPlacer(image *Image, now circumstances) *placer {
 	p := &placer{
-		candidates: candidates,
-		lanes:      lanes,
-		shards:     slices.Clone(image.shards),
-		byCrew:     map[crew][]replication.GroupID{},
-		led:        map[int32]int{},
+		circumstances: now,
+		shards:        slices.Clone(image.shards),
+		byCrew:        map[crew][]replication.GroupID{},
+		led:           map[int32]int{},
 	}
 	for _, s := range p.shards {
 		p.led[s.Founders[0].Node] += s.partitions
@@ -144,10 +149,10 @@ func (p *placer) assign(existing []Partition, assignments [][]int32) ([]Partitio
 			p.byCrew[crews[i]] = append(p.byCrew[crews[i]], p.found(replicas))
 		}
 		id := slices.MinFunc(p.byCrew[crews[i]], func(a, b replication.GroupID) int {
-			return cmp.Or(inTopic[a]-inTopic[b], p.shards[a-1].partitions-p.shards[b-1].partitions)
+			return cmp.Or(inTopic[a]-inTopic[b], p.shards[slotOf(a)].partitions-p.shards[slotOf(b)].partitions)
 		})
 		inTopic[id]++
-		p.shards[id-1].partitions++
+		p.shards[slotOf(id)].partitions++
 		p.led[replicas[0]]++
 		placed[i] = Partition{Shard: id, Replicas: replicas}
 	}
@@ -155,7 +160,7 @@ func (p *placer) assign(existing []Partition, assignments [][]int32) ([]Partitio
 }
 
 func (p *placer) found(replicas []int32) replication.GroupID {
-	spec := replication.Spec{ID: replication.GroupID(len(p.shards) + 1)}
+	spec := replication.Spec{ID: p.incarnation.shardID(len(p.shards))}
 	for _, node := range replicas {
 		founder, _ := p.candidate(node)
 		spec.Founders = append(spec.Founders, founder.Member)

@@ -10,7 +10,6 @@ import (
 
 	"splav/cluster/clusterpb"
 	"splav/protocol"
-	"splav/replication"
 )
 
 // planner turns one request into a change and a reply. It does no I/O. Only the
@@ -30,11 +29,11 @@ type planner struct {
 }
 
 // plan returns a nil change if there is nothing to write.
-func plan(image *Image, candidates []candidate, lanes int, request *clusterpb.Request) (*clusterpb.Change, *clusterpb.Reply) {
+func plan(image *Image, now circumstances, request *clusterpb.Request) (*clusterpb.Change, *clusterpb.Reply) {
 	p := &planner{
 		image:   image,
 		request: request,
-		placer:  newPlacer(image, candidates, lanes),
+		placer:  newPlacer(image, now),
 		change:  &clusterpb.Change{},
 		reply:   &clusterpb.Reply{Version: image.version},
 		touched: map[uint32]bool{},
@@ -71,11 +70,14 @@ func plan(image *Image, candidates []candidate, lanes int, request *clusterpb.Re
 	for _, s := range p.placer.shards[len(image.shards):] {
 		p.change.Founded = append(p.change.Founded, encodeShard(s))
 	}
-	p.change.Version, p.reply.Version = p.nextVersion(), p.nextVersion()
+	p.change.Base, p.change.Version = image.version, p.nextVersion()
+	p.reply.Version = p.change.Version
 	return p.change, p.reply
 }
 
-func (p *planner) nextVersion() uint64 { return p.image.version + 1 }
+func (p *planner) nextVersion() uint64 {
+	return max(p.image.version+1, p.placer.incarnation.firstVersion())
+}
 
 func (p *planner) answer(topic [16]byte, err error) {
 	outcome := &clusterpb.Outcome{Topic: topic[:]}
@@ -131,17 +133,4 @@ func (p *planner) extend(topic Topic, layout *clusterpb.Layout) error {
 	p.change.Topics = append(p.change.Topics, encodeTopic(&topic))
 	p.touch(&topic)
 	return nil
-}
-
-// candidatesOf lists the founders, each with the disk it last registered. One
-// that has not registered yet is about to, so it counts as up.
-func candidatesOf(image *Image, founders []replication.Member, reachable func(node int32) bool) []candidate {
-	candidates := make([]candidate, len(founders))
-	for i, founder := range founders {
-		candidates[i] = candidate{Member: founder, up: true}
-		if node, registered := image.Node(founder.Node); registered {
-			candidates[i].Disk, candidates[i].up = node.Disk, reachable(node.ID)
-		}
-	}
-	return candidates
 }

@@ -74,6 +74,7 @@ func (c *Cluster) stockProducerIDs() {
 }
 
 func (p *planner) reserveProducerIDs() {
-	p.change.ReservedProducerIds = producerIDBlock
-	p.reply.FirstProducerId, p.reply.ProducerIds = p.image.nextProducerID, producerIDBlock
+	first := max(p.image.nextProducerID, p.placer.incarnation.firstProducerID())
+	p.change.NextProducerId = first + producerIDBlock
+	p.reply.FirstProducerId, p.reply.ProducerIds = first, producerIDBlock
 }

@@ -12,12 +12,8 @@ import (
 	"splav/replication"
 )
 
-const (
-	// reconcileBatch is how many partitions, or deletions, go into one entry.
-	reconcileBatch = 4096
-	// failurePause spaces attempts after a shard has failed to open or to write.
-	failurePause = time.Second
-)
+// failurePause spaces attempts after a shard has failed to open or to write.
+const failurePause = time.Second
 
 // replica is this node's replica of a shard.
 type replica struct {
@@ -48,7 +44,7 @@ func (c *Cluster) runShard(spec replication.Spec) {
 		if err == nil {
 			r := &replica{Shard: opened}
 			r.reconciled.Store(&progress{})
-			c.replicas[spec.ID].Store(r)
+			c.replicas[slotOf(spec.ID)].Store(r)
 			c.keepReconciled(r)
 			return
 		}
@@ -66,9 +62,15 @@ func (c *Cluster) keepReconciled(r *replica) {
 		return leading && *r.reconciled.Load() != progress{term, c.Image().shard(r.ID()).version}
 	}
 	for c.await(c.running, behind) {
-		changed := c.Changed()
-		err := c.reconcile(r, term)
+		changed, image := c.Changed(), c.Image()
+		// A new term goes over everything: the last leader may have had other defaults.
+		var since uint64
+		if done := r.reconciled.Load(); done.term == term {
+			since = done.version
+		}
+		err := c.reconcile(r.Shard, image, since)
 		if err == nil {
+			r.reconciled.Store(&progress{term, image.shard(r.ID()).version})
 			c.changed.fire()
 			continue
 		}
@@ -82,33 +84,16 @@ func (c *Cluster) keepReconciled(r *replica) {
 	}
 }
 
-// reconcile commits in the shard what the Image says about it: everything in a
-// new term, and afterwards only what has changed.
-func (c *Cluster) reconcile(r *replica, term uint64) error {
-	image := c.Image()
-	s := image.shard(r.ID())
-	var since uint64
-	if done := r.reconciled.Load(); done.term == term {
-		since = done.version
-	}
+// reconcile commits in a shard what has changed for it in the image since a version.
+func (c *Cluster) reconcile(local *partition.Shard, image *Image, since uint64) error {
+	s := image.shard(local.ID())
 	var deleted [][16]byte
 	for _, t := range s.tombstones {
 		if t.version > since {
 			deleted = append(deleted, t.topic)
 		}
 	}
-	for batch := range slices.Chunk(deleted, reconcileBatch) {
-		if err := r.Reconcile(c.running, s.version, nil, batch); err != nil {
-			return err
-		}
-	}
-	for batch := range slices.Chunk(c.definitions(image, s.ID, since), reconcileBatch) {
-		if err := r.Reconcile(c.running, s.version, batch, nil); err != nil {
-			return err
-		}
-	}
-	r.reconciled.Store(&progress{term, s.version})
-	return nil
+	return local.Reconcile(c.running, s.version, c.definitions(image, s.ID, since), deleted)
 }
 
 // definitions lists a shard's partitions of the topics that changed after a version.
@@ -137,7 +122,7 @@ func (c *Cluster) definitions(image *Image, id replication.GroupID, since uint64
 // leadsReconciled reports whether this node leads a shard, and has brought it up
 // to a version of the metadata.
 func (c *Cluster) leadsReconciled(s shard, version uint64) bool {
-	r := c.replicas[s.ID].Load()
+	r := c.replicas[slotOf(s.ID)].Load()
 	if r == nil {
 		return false
 	}

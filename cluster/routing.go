@@ -82,7 +82,7 @@ func (c *Cluster) Local(topic *Topic, index int32) (*partition.Partition, error)
 	if topic == nil || index < 0 || int(index) >= len(topic.Partitions) {
 		return nil, errNoSuchPartition
 	}
-	r := c.replicas[topic.Partitions[index].Shard].Load()
+	r := c.replicas[slotOf(topic.Partitions[index].Shard)].Load()
 	if r == nil {
 		return nil, errNoReplica
 	}

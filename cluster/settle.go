@@ -52,10 +52,10 @@ func (c *Cluster) settleEverywhere(ctx context.Context, request *clusterpb.Settl
 	replies := make([]clusterpb.Settled, len(founders))
 	var calls sync.WaitGroup
 	for i, founder := range founders {
-		if unreachable := func() bool { return !c.host.Reachable(founder.Node) }; !unreachable() {
+		if c.host.Reachable(founder.Node) {
 			calls.Go(func() {
 				// The change stands even if a node fails to answer; that node will catch up.
-				_ = c.call(ctx, founder.Node, settleMethod, request, &replies[i], unreachable)
+				_ = c.call(ctx, founder.Node, settleMethod, request, &replies[i])
 			})
 		}
 	}

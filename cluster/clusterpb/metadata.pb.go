@@ -26,18 +26,20 @@ const (
 // Change is the one command of the metadata group.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The version this change makes. It was planned on the one before, and is
-	// ignored on any other.
+	// The version this change was planned on. It is ignored on any other.
+	Base uint64 `protobuf:"varint,8,opt,name=base,proto3" json:"base,omitempty"`
+	// The version it makes: the next, or a far higher one after a forced recovery.
 	Version uint64   `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Nodes   []*Node  `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	Founded []*Shard `protobuf:"bytes,3,rep,name=founded,proto3" json:"founded,omitempty"`
 	// New topics, or the whole new state of existing ones.
-	Topics              []*Topic        `protobuf:"bytes,4,rep,name=topics,proto3" json:"topics,omitempty"`
-	DeletedTopics       [][]byte        `protobuf:"bytes,5,rep,name=deleted_topics,json=deletedTopics,proto3" json:"deleted_topics,omitempty"`
-	Confirmations       []*Confirmation `protobuf:"bytes,6,rep,name=confirmations,proto3" json:"confirmations,omitempty"`
-	ReservedProducerIds int64           `protobuf:"varint,7,opt,name=reserved_producer_ids,json=reservedProducerIds,proto3" json:"reserved_producer_ids,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	Topics        []*Topic        `protobuf:"bytes,4,rep,name=topics,proto3" json:"topics,omitempty"`
+	DeletedTopics [][]byte        `protobuf:"bytes,5,rep,name=deleted_topics,json=deletedTopics,proto3" json:"deleted_topics,omitempty"`
+	Confirmations []*Confirmation `protobuf:"bytes,6,rep,name=confirmations,proto3" json:"confirmations,omitempty"`
+	// The end of a newly reserved block, or zero.
+	NextProducerId int64 `protobuf:"varint,7,opt,name=next_producer_id,json=nextProducerId,proto3" json:"next_producer_id,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Change) Reset() {
@@ -68,6 +70,13 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
 	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Change) GetBase() uint64 {
+	if x != nil {
+		return x.Base
+	}
+	return 0
 }
 
 func (x *Change) GetVersion() uint64 {
@@ -112,9 +121,9 @@ func (x *Change) GetConfirmations() []*Confirmation {
 	return nil
 }
 
-func (x *Change) GetReservedProducerIds() int64 {
+func (x *Change) GetNextProducerId() int64 {
 	if x != nil {
-		return x.ReservedProducerIds
+		return x.NextProducerId
 	}
 	return 0
 }
@@ -273,9 +282,9 @@ func (x *Node) GetDisk() []byte {
 	return nil
 }
 
-// Shard's id is its place among the shards, counted from 1.
 type Shard struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint32                 `protobuf:"varint,4,opt,name=id,proto3" json:"id,omitempty"`
 	// The first is the preferred leader.
 	Founders []*Founder `protobuf:"bytes,1,rep,name=founders,proto3" json:"founders,omitempty"`
 	// The version that last changed what the shard should hold.
@@ -313,6 +322,13 @@ func (x *Shard) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Shard.ProtoReflect.Descriptor instead.
 func (*Shard) Descriptor() ([]byte, []int) {
 	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Shard) GetId() uint32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
 }
 
 func (x *Shard) GetFounders() []*Founder {
@@ -634,15 +650,16 @@ var File_cluster_clusterpb_metadata_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\n" +
-	" cluster/clusterpb/metadata.proto\x12\rsplav.cluster\"\xc9\x02\n" +
-	"\x06Change\x12\x18\n" +
+	" cluster/clusterpb/metadata.proto\x12\rsplav.cluster\"\xd3\x02\n" +
+	"\x06Change\x12\x12\n" +
+	"\x04base\x18\b \x01(\x04R\x04base\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12)\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x13.splav.cluster.NodeR\x05nodes\x12.\n" +
 	"\afounded\x18\x03 \x03(\v2\x14.splav.cluster.ShardR\afounded\x12,\n" +
 	"\x06topics\x18\x04 \x03(\v2\x14.splav.cluster.TopicR\x06topics\x12%\n" +
 	"\x0edeleted_topics\x18\x05 \x03(\fR\rdeletedTopics\x12A\n" +
-	"\rconfirmations\x18\x06 \x03(\v2\x1b.splav.cluster.ConfirmationR\rconfirmations\x122\n" +
-	"\x15reserved_producer_ids\x18\a \x01(\x03R\x13reservedProducerIds\"\xf3\x01\n" +
+	"\rconfirmations\x18\x06 \x03(\v2\x1b.splav.cluster.ConfirmationR\rconfirmations\x12(\n" +
+	"\x10next_producer_id\x18\a \x01(\x03R\x0enextProducerId\"\xf3\x01\n" +
 	"\bManifest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12)\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x13.splav.cluster.NodeR\x05nodes\x12,\n" +
@@ -654,8 +671,9 @@ const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x03 \x01(\x05R\x04port\x12\x12\n" +
-	"\x04disk\x18\x04 \x01(\fR\x04disk\"\x8f\x01\n" +
-	"\x05Shard\x122\n" +
+	"\x04disk\x18\x04 \x01(\fR\x04disk\"\x9f\x01\n" +
+	"\x05Shard\x12\x0e\n" +
+	"\x02id\x18\x04 \x01(\rR\x02id\x122\n" +
 	"\bfounders\x18\x01 \x03(\v2\x16.splav.cluster.FounderR\bfounders\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x128\n" +
 	"\n" +
