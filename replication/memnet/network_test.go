@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math/rand/v2"
 	"net"
 	"os"
 	"syscall"
@@ -43,7 +42,7 @@ func write(t *testing.T, c net.Conn, text string) {
 
 func wantRead(t *testing.T, c net.Conn, want string, wantErr error) {
 	t.Helper()
-	c.SetReadDeadline(time.Now().Add(time.Minute))
+	wantError(t, c.SetReadDeadline(time.Now().Add(time.Minute)), nil)
 	got := make([]byte, max(len(want), 1))
 	size, err := io.ReadFull(c, got)
 	wantError(t, err, wantErr)
@@ -55,9 +54,13 @@ func wantRead(t *testing.T, c net.Conn, want string, wantErr error) {
 func TestStreamArrivesWholeThenEnds(t *testing.T) {
 	connected(t, func(t *testing.T, _ *Network, a, b net.Conn) {
 		sent := make([]byte, 3*windowBytes+17)
-		rand.NewChaCha8([32]byte{}).Read(sent)
+		for i := range sent {
+			sent[i] = byte(i % 251)
+		}
 		go func() {
-			a.Write(sent)
+			if _, err := a.Write(sent); err != nil {
+				t.Error(err)
+			}
 			a.Close()
 		}()
 		got, err := io.ReadAll(b)
@@ -73,7 +76,7 @@ func TestStreamArrivesWholeThenEnds(t *testing.T) {
 
 func TestWriterWaitsForReader(t *testing.T) {
 	connected(t, func(t *testing.T, _ *Network, a, _ net.Conn) {
-		a.SetWriteDeadline(time.Now().Add(time.Second))
+		wantError(t, a.SetWriteDeadline(time.Now().Add(time.Second)), nil)
 		written, err := a.Write(make([]byte, 2*windowBytes))
 		wantError(t, err, os.ErrDeadlineExceeded)
 		if written != windowBytes {
@@ -84,7 +87,7 @@ func TestWriterWaitsForReader(t *testing.T) {
 
 func TestDeadlineInterruptsRead(t *testing.T) {
 	connected(t, func(t *testing.T, _ *Network, a, _ net.Conn) {
-		time.AfterFunc(time.Second, func() { a.SetDeadline(time.Now()) })
+		time.AfterFunc(time.Second, func() { _ = a.SetDeadline(time.Now()) })
 		_, err := a.Read(make([]byte, 1))
 		wantError(t, err, os.ErrDeadlineExceeded)
 	})
