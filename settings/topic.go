@@ -97,7 +97,7 @@ var topicTable = []row[Topic]{
 	{"max.message.bytes", "1048588", integer(0, func(t *Topic, n int64) { t.MaxMessageBytes = int(n) }),
 		"The largest record batch, as sent."},
 	{"min.insync.replicas", "", integer(1, func(t *Topic, n int64) { t.MinInSyncReplicas = int(n) }),
-		"How many replicas an acks=all write needs. Unset, or set below it, this is the majority."},
+		"How many replicas an acks=all write needs. Unset, or set below it, this is the majority. Set above the replication factor, it is all replicas."},
 	{"message.timestamp.type", "CreateTime", oneOf([]string{"CreateTime", "LogAppendTime"},
 		func(t *Topic, s string) { t.LogAppendTime = s == "LogAppendTime" }),
 		"Whether records carry the producer's time or the leader's."},
