@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +29,13 @@ type clientFlags struct {
 	brokers string
 	json    bool
 	timeout time.Duration
+	// answered is the address that connect got an answer from. Clients start from
+	// it alone, or they would wait for a hung node ahead of it in the list.
+	answered string
+}
+
+func (f *clientFlags) addresses() []string {
+	return strings.Fields(strings.ReplaceAll(f.brokers, ",", " "))
 }
 
 func addClientFlags(cmd *cobra.Command) *clientFlags {
@@ -42,7 +50,10 @@ func (f *clientFlags) newClient(options ...kgo.Opt) (*kgo.Client, error) {
 	if f.timeout < time.Second {
 		return nil, errors.New("--timeout must be at least 1s")
 	}
-	seeds := strings.Fields(strings.ReplaceAll(f.brokers, ",", " "))
+	seeds := f.addresses()
+	if f.answered != "" {
+		seeds = []string{f.answered}
+	}
 	if len(seeds) == 0 || strings.Contains(f.brokers, "://") {
 		return nil, fmt.Errorf("--brokers %q: want HOST:PORT, or several separated by commas", f.brokers)
 	}
@@ -66,28 +77,35 @@ type session struct {
 // connect asks all the given nodes at once, without retries, so that a wrong
 // address fails at once and one hung node does not.
 func (f *clientFlags) connect(ctx context.Context) (*session, error) {
-	client, err := f.newClient()
+	probe, err := f.newClient()
 	if err != nil {
 		return nil, err
 	}
+	defer probe.Close()
 	wait := min(f.timeout, answerTimeout)
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	seeds := client.SeedBrokers()
-	answers := make(chan error, len(seeds))
-	for _, seed := range seeds {
+	type answer struct {
+		seed int
+		err  error
+	}
+	seeds := probe.SeedBrokers()
+	answers := make(chan answer, len(seeds))
+	for i, seed := range seeds {
 		go func() {
 			_, err := seed.Request(ctx, kmsg.NewPtrApiVersionsRequest())
-			answers <- err
+			answers <- answer{i, err}
 		}()
 	}
 	for range seeds {
-		if err = <-answers; err == nil {
-			return &session{kadm.NewClient(client), client}, nil
+		a := <-answers
+		if err = a.err; err == nil {
+			f.answered = f.addresses()[a.seed]
+			client, err := f.newClient()
+			return &session{kadm.NewClient(client), client}, err
 		}
 	}
-	client.Close()
-	if errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, fmt.Errorf("no answer from %s within %v\nA node answers only once it has found its peers; its log says what it waits for", f.brokers, wait)
 	}
 	return nil, fmt.Errorf("cannot reach a cluster at %s: %w\nStart one with `splav dev`, or name yours with --brokers or SPLAV_BROKERS", f.brokers, err)
@@ -137,6 +155,9 @@ func refusal(err error, message string) error {
 func retry(ctx context.Context, attempt func() error) error {
 	for {
 		err := attempt()
+		if failed, byNode := errors.AsType[*kadm.ShardErrors](err); byNode {
+			err = failed.Errs[0].Err
+		}
 		if !kerr.IsRetriable(err) && !errors.Is(err, kerr.RebalanceInProgress) {
 			return err
 		}
@@ -149,6 +170,11 @@ func retry(ctx context.Context, attempt func() error) error {
 }
 
 var errNoTopic = errors.New("does not exist; see `splav topic list`")
+
+// isDeletion reports whether err, about a topic that did exist, means that it is gone.
+func isDeletion(err error) bool {
+	return errors.Is(err, kerr.UnknownTopicID) || errors.Is(err, kerr.UnknownTopicOrPartition)
+}
 
 func (s *session) topic(ctx context.Context, name string) (kadm.TopicDetail, error) {
 	topics, err := s.ListTopicsWithInternal(ctx, name)

@@ -264,7 +264,7 @@ func (c *consumer) fetchFailed(err error) error {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		return nil
-	case errors.Is(err, kerr.UnknownTopicID), errors.Is(err, kerr.UnknownTopicOrPartition):
+	case isDeletion(err):
 		return fmt.Errorf("topic %q was deleted", c.topic)
 	case lostSession && !errors.Is(err, kerr.InconsistentGroupProtocol) && !errors.Is(err, kerr.InvalidSessionTimeout) &&
 		!errors.Is(err, kerr.GroupMaxSizeReached) && !errors.Is(err, kerr.InvalidGroupID):

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"maps"
 	"math"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -57,7 +57,7 @@ Kafka's usual delay (group.initial.rebalance.delay.ms=0).`,
 			return err
 		}
 		err := d.run(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr())
-		if err = errors.Join(err, d.stop()); err == nil {
+		if err = cmp.Or(err, d.stop()); err == nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "Stopped. The data is in %s.\n", d.dir)
 		}
 		return err
@@ -71,9 +71,6 @@ func (d *devCluster) check() error {
 	}
 	if min(d.port, d.peerPort) < 1 || max(d.port, d.peerPort) > math.MaxUint16+1-d.size {
 		return fmt.Errorf("--port and --peer-port must each start a run of %d ports from 1 to %d", d.size, math.MaxUint16)
-	}
-	if _, err := os.Stat(d.nodeDir(d.size + 1)); err == nil {
-		return fmt.Errorf("%s holds a cluster of more than %s; change --nodes or --data-dir", d.dir, count(d.size, "node"))
 	}
 	_, err := d.level()
 	return err

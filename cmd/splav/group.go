@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,15 +27,16 @@ func groupNames(ctx context.Context, s *session) ([]string, error) {
 var errNoGroup = errors.New("does not exist; see `splav group list`")
 
 func (s *session) group(ctx context.Context, name string) (kadm.DescribedGroup, error) {
-	groups, err := s.DescribeGroups(ctx, name)
-	if err != nil {
-		return kadm.DescribedGroup{}, err
-	}
-	group := groups[name]
-	if errors.Is(group.Err, kerr.GroupIDNotFound) || group.State == "Dead" {
+	var group kadm.DescribedGroup
+	err := retry(ctx, func() error {
+		groups, err := s.DescribeGroups(ctx, name)
+		group = groups[name]
+		return cmp.Or(err, group.Err)
+	})
+	if errors.Is(err, kerr.GroupIDNotFound) || (err == nil && group.State == "Dead") {
 		return group, fmt.Errorf("group %q %w", name, errNoGroup)
 	}
-	return group, refusal(group.Err, group.ErrMessage)
+	return group, refusal(err, group.ErrMessage)
 }
 
 // checkIdle refuses a group with members, which would overwrite any change.
@@ -70,17 +72,15 @@ func newGroupListCommand() *cobra.Command {
 		Use: "list", Short: "List groups", Args: arguments(0, 0),
 		Example: "  splav group list",
 	}, func(ctx context.Context, s *session, _ []string) (report, error) {
-		list := groupList{}
-		err := retry(ctx, func() error {
-			groups, err := s.ListGroups(ctx)
-			if failed, partly := errors.AsType[*kadm.ShardErrors](err); partly {
-				return failed.Errs[0].Err
-			}
-			for _, g := range groups.Sorted() {
-				list = append(list, listedGroup{g.Group, g.State})
-			}
+		var groups kadm.ListedGroups
+		err := retry(ctx, func() (err error) {
+			groups, err = s.ListGroups(ctx)
 			return err
 		})
+		list := groupList{}
+		for _, g := range groups.Sorted() {
+			list = append(list, listedGroup{g.Group, g.State})
+		}
 		return list, err
 	})
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,10 +87,11 @@ func (s *session) resolve(ctx context.Context, topic string, at position, e exte
 
 // committed returns a group's offsets by topic; none if the group does not exist.
 func (s *session) committed(ctx context.Context, group string) (map[string]offsets, error) {
-	fetched, err := s.FetchOffsets(ctx, group)
-	if err == nil {
-		err = fetched.Error()
-	}
+	var fetched kadm.OffsetResponses
+	err := retry(ctx, func() (err error) {
+		fetched, err = s.FetchOffsets(ctx, group)
+		return cmp.Or(err, fetched.Error())
+	})
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, fmt.Errorf("offsets of group %q: %w", group, err)
 	}

@@ -120,6 +120,7 @@ func TestDevOutlivesANodeAndKeepsItsData(t *testing.T) {
 	dev := spawn(t, command(t, args...))
 	pid, _ := strconv.Atoi(dev.await(`^1 +\S+ +(\d+) `)[1])
 	brokers := "--brokers=" + dev.await(`SPLAV_BROKERS=(\S+)`)[1]
+	output(t, "", "topic", "create", "strict", "--set", "min.insync.replicas=3", brokers)
 	output(t, "before\n", "produce", "t", brokers)
 
 	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
@@ -135,6 +136,9 @@ func TestDevOutlivesANodeAndKeepsItsData(t *testing.T) {
 			t.Fatal(status)
 		}
 	}
+	strict := command(t, "produce", "strict", "--timeout=2s", brokers)
+	strict.Stdin = strings.NewReader("refused\n")
+	spawn(t, strict).await(`2 replicas in sync, and min.insync.replicas is 3`)
 	dev.stop(syscall.SIGINT)
 
 	dev = spawn(t, command(t, args...))
@@ -180,7 +184,7 @@ func TestClientsFailOnceTheNodeHasStopped(t *testing.T) {
 	if err := interrupted.Process.Signal(syscall.SIGINT); err != nil {
 		t.Fatal(err)
 	}
-	interrupted.await(`^Stored 1 record before that`)
+	interrupted.await(`interrupted \(1 record stored before that`)
 
 	producer, input := produce("b\n", "--timeout=3s")
 	node.stop(syscall.SIGTERM)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -59,7 +60,7 @@ topic is created if the cluster allows that.`,
 	p := producer{clientFlags: addClientFlags(cmd)}
 	flags := cmd.Flags()
 	flags.StringVar(&p.reader.format, "input", inputLines, "the input's `format`: lines, json (a line as consume --json prints it) or whole (a record for each file)")
-	flags.BoolVar(&p.reader.keepEmpty, "keep-empty", false, "send empty lines as empty records, instead of skipping them")
+	flags.BoolVar(&p.reader.keepEmpty, "keep-empty", false, "send blank lines too, instead of skipping them")
 	key := flags.StringP("key", "k", "", "the key of every record")
 	keySeparator := flags.StringP("key-separator", "K", "", "split each line into key and value at the first of this `text`; \\t is a tab")
 	headers := flags.StringArrayP("header", "H", nil, "a header for every record, as `name=value`; repeatable")
@@ -107,13 +108,13 @@ func (p *producer) check(files []string) error {
 type produced struct {
 	Topic   string `json:"topic"`
 	Records int64  `json:"records"`
-	Skipped int64  `json:"empty_lines_skipped"`
+	Skipped int64  `json:"blank_lines_skipped"`
 }
 
 func (r produced) print(p *page) {
 	text := fmt.Sprintf("Stored %s in %s.", count(r.Records, "record"), r.Topic)
 	if r.Skipped > 0 {
-		text += fmt.Sprintf(" Skipped %s; --keep-empty sends them.", count(r.Skipped, "empty line"))
+		text += fmt.Sprintf(" Skipped %s; --keep-empty sends them.", count(r.Skipped, "blank line"))
 	}
 	p.line(text)
 }
@@ -150,7 +151,11 @@ func (p *producer) run(cmd *cobra.Command, topic string, files []string) error {
 	flushErr := p.client.Flush(delivering) // what was read before an error or Ctrl-C is still stored
 	switch refused := p.refused.Load(); {
 	case flushErr != nil || delivering.Err() != nil:
-		err = fmt.Errorf("nothing was acknowledged for %v; see `splav cluster status`", p.timeout)
+		err = fmt.Errorf("nothing was acknowledged for %v: %s", p.timeout, p.diagnose(context.WithoutCancel(ctx), topic))
+	case refused != nil && isDeletion(*refused):
+		err = fmt.Errorf("topic %q was deleted", topic)
+	case refused != nil && errors.Is(*refused, kerr.InvalidRecord):
+		err = fmt.Errorf("the topic refused a record (%s); a compacted topic needs keys", kerr.InvalidRecord.Message)
 	case refused != nil:
 		err = *refused
 	}
@@ -159,9 +164,9 @@ func (p *producer) run(cmd *cobra.Command, topic string, files []string) error {
 	case err == nil:
 		return printReport(cmd.OutOrStdout(), produced{topic, stored, p.reader.skipped}, p.json)
 	case stored == p.sent:
-		return fmt.Errorf("%w\nStored %s before that", err, count(stored, "record"))
+		return fmt.Errorf("%w (%s stored before that)", err, count(stored, "record"))
 	}
-	return fmt.Errorf("%w\nOf %s sent, %d are known to be stored", err, count(p.sent, "record"), stored)
+	return fmt.Errorf("%w (%d of %s sent known to be stored)", err, stored, count(p.sent, "record"))
 }
 
 // watch gives up once records have waited for --timeout with none acknowledged.
@@ -248,7 +253,8 @@ func (p *producer) open(ctx context.Context, name string, notes io.Writer) error
 				return err
 			}
 		}
-		p.reader.maxBytes, err = s.batchLimit(ctx, name)
+		limit, err := s.numericConfig(ctx, name, "max.message.bytes")
+		p.reader.maxBytes = min(max(limit, minBatchBytes), maxBatchBytes)
 		return err
 	})
 	if err != nil {

@@ -77,6 +77,8 @@ func (r *recordReader) readLine(lines *bufio.Reader) ([]byte, error) {
 			return nil, r.tooLarge()
 		}
 		switch {
+		case errors.Is(err, io.EOF) && bytes.ContainsRune(bytes.TrimSuffix(line, []byte("\r")), '\r'):
+			return nil, errors.New("lines seem to end in a bare CR; convert them to LF, or use --input whole")
 		case err == nil, errors.Is(err, io.EOF) && len(line) > 0:
 			return bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r")), nil
 		case !errors.Is(err, bufio.ErrBufferFull):
@@ -86,11 +88,8 @@ func (r *recordReader) readLine(lines *bufio.Reader) ([]byte, error) {
 }
 
 func (r *recordReader) sendLine(line []byte, send func(*kgo.Record) error) error {
-	if r.format == inputJSON {
-		line = bytes.TrimSpace(line)
-	}
 	switch {
-	case len(line) == 0 && !r.keepEmpty:
+	case len(bytes.TrimSpace(line)) == 0 && !r.keepEmpty:
 		r.skipped++
 		return nil
 	case r.format == inputJSON:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -35,17 +36,37 @@ func (s *session) awaitTopic(ctx context.Context, name string) (topic kadm.Topic
 	return topic, err
 }
 
-// batchLimit is the size of the largest batch to send to a topic.
-func (s *session) batchLimit(ctx context.Context, name string) (int, error) {
-	configs, err := s.topicConfigs(ctx, name)
+func (s *session) numericConfig(ctx context.Context, topic, name string) (int, error) {
+	configs, err := s.topicConfigs(ctx, topic)
 	if err != nil {
 		return 0, err
 	}
 	for _, c := range configs {
-		if c.Key == "max.message.bytes" {
-			limit, err := strconv.Atoi(c.MaybeValue())
-			return min(max(limit, minBatchBytes), maxBatchBytes), err
+		if c.Key == name {
+			return strconv.Atoi(c.MaybeValue())
 		}
 	}
-	return 0, fmt.Errorf("the cluster reports no max.message.bytes for topic %q", name)
+	return 0, fmt.Errorf("the cluster reports no %s for topic %q", name, topic)
+}
+
+// diagnose says why a topic takes no writes. The client retries without telling.
+func (p *producer) diagnose(ctx context.Context, name string) string {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	s := session{kadm.NewClient(p.client), p.client}
+	required, err := s.numericConfig(ctx, name, "min.insync.replicas")
+	if err != nil {
+		return "the cluster does not answer"
+	}
+	topic, _ := s.topic(ctx, name)
+	for _, partition := range topic.Partitions.Sorted() {
+		if partition.Leader < 0 {
+			return fmt.Sprintf("partition %d has no leader; see `splav cluster status`", partition.Partition)
+		}
+		if len(partition.ISR) < min(required, len(partition.Replicas)) {
+			return fmt.Sprintf("partition %d has %s in sync, and min.insync.replicas is %d",
+				partition.Partition, count(len(partition.ISR), "replica"), required)
+		}
+	}
+	return "a disk may be full; see the nodes' logs"
 }

@@ -42,7 +42,10 @@ func TestScripts(t *testing.T) {
 func startScriptNode(env *testscript.Env) error {
 	node, err := splav.Start(context.Background(), splav.Config{
 		NodeID: 1, DataDir: filepath.Join(env.WorkDir, "node"), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler),
-		Settings: map[string]string{"group.initial.rebalance.delay.ms": "0", "offsets.topic.num.partitions": "2"},
+		Settings: map[string]string{
+			"group.initial.rebalance.delay.ms": "0", "offsets.topic.num.partitions": "2",
+			"log.cleaner.backoff.ms": "50", "splav.checkpoint.ms": "200",
+		},
 	})
 	if err != nil {
 		return err
