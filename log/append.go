@@ -94,6 +94,11 @@ func (l *Log) writeSome(entries []segment.Entry, now int64) (written int, err er
 	if rolls {
 		l.segments, l.active = append(l.segments, target), target
 	}
+	for i := range entries {
+		if a, ok := abortedBy(entries[i].Batch(), entries[i].Body); ok {
+			l.aborted.add(a)
+		}
+	}
 	// End moves first, so that no reader holds records beyond it.
 	l.end.Store(entries[len(entries)-1].Batch().LastOffset() + 1)
 	target.Publish(entries, now)

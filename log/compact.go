@@ -15,8 +15,8 @@ const maxRounds = 256
 
 // Compaction says what Compact may remove, and when it is worth it.
 type Compaction struct {
-	// Below is the End of the last durable checkpoint. Only segments that lie wholly
-	// before it are read or rewritten.
+	// Below is the last stable offset at the last durable checkpoint. Only segments that
+	// lie wholly before it are read or rewritten.
 	Below int64
 	Now   time.Time
 	// DirtyRatio is the share of bytes not yet compacted at which a round begins.
@@ -34,7 +34,7 @@ type Compaction struct {
 }
 
 // Compact runs one round if one is due, and reports whether it was. A round leaves
-// each key's latest record at its offset, drops records without a key as Kafka does,
+// each key's latest record at its offset, drops aborted records and those without a key,
 // and merges small segments. An error or a crash keeps the segments already done.
 func (l *Log) Compact(ctx context.Context, c Compaction) (compacted bool, err error) {
 	if err := l.beginUpkeep(); err != nil {
@@ -71,6 +71,10 @@ type cleaning struct {
 	lastBatch                  int64 // its base offset; it stays, so that readers get to end
 	sawTombstone               bool
 	purgedBelow                int64
+
+	aborted *abortFilter
+	// unmarked has the producers whose records the rewrite has met, but not yet their marker.
+	unmarked map[int64]bool
 }
 
 // plan picks the segments, and decides whether a round is due.
@@ -120,10 +124,12 @@ func (r *cleaning) mapKeys(ctx context.Context) error {
 	r.latest, r.lastBatch = newKeyMap(r.MaxKeys), -1
 	// Starting one offset early finds the last batch also when nothing is dirty.
 	first := min(r.dirtyFrom, r.end) - 1
+	aborted := r.log.newAbortFilter(first, r.end)
 	for _, s := range from(r.segments, first) {
 		err := r.log.scan(ctx, s, first, func(batch protocol.Batch) error {
 			r.lastBatch = batch.BaseOffset()
-			if batch.IsControl() {
+			r.sawTombstone = r.sawTombstone || batch.IsControl() && batch.BaseOffset() >= r.dirtyFrom
+			if batch.IsControl() || aborted.covers(batch) {
 				return nil
 			}
 			return batch.Records(r.mapKey)
@@ -153,6 +159,7 @@ func (r *cleaning) mapKey(record protocol.Record) error {
 // rewriteAll goes from old to new, so that a key's older records are durably gone
 // before its tombstone is.
 func (r *cleaning) rewriteAll(ctx context.Context) (err error) {
+	r.aborted, r.unmarked = r.log.newAbortFilter(0, r.end), map[int64]bool{}
 	for rest := r.segments; r.reaches(rest) && err == nil; {
 		rest, err = r.rewriteSome(ctx, rest)
 	}
@@ -187,10 +194,19 @@ func (r *cleaning) rewriteSome(ctx context.Context, segments []*segment.Segment)
 }
 
 func (r *cleaning) clean(batch protocol.Batch, w *rewrite) error {
-	if batch.IsControl() || batch.BaseOffset() >= r.end {
+	switch {
+	case batch.BaseOffset() >= r.end, batch.IsControl() && r.keepsMarker(batch):
 		return w.add(batch)
+	case batch.IsControl():
+		return nil
+	case batch.IsTransactional():
+		r.unmarked[batch.ProducerID()] = true
 	}
-	filtered, err := batch.Filter(r.keeps)
+	keeps := r.keeps
+	if r.aborted.covers(batch) {
+		keeps = func(protocol.Record) bool { return false }
+	}
+	filtered, err := batch.Filter(keeps)
 	if err != nil {
 		return fmt.Errorf("the batch at offset %d: %w", batch.BaseOffset(), err)
 	}

@@ -26,6 +26,8 @@ type layout struct {
 	loss         loss
 	rounds       []round
 	segments     []rewritten
+	// abortedVersion is the version that the aborted index must have.
+	abortedVersion int64
 }
 
 // round says since when the tombstones before an offset have been the last of their keys.
@@ -89,7 +91,7 @@ func (y *layout) over(listed []segment.Info) (merged []segment.Info) {
 }
 
 func (y *layout) encode() []byte {
-	encoded := appendLoss(appendInt64s(nil, y.generation, y.cleanedBelow), y.loss)
+	encoded := appendLoss(appendInt64s(nil, y.generation, y.abortedVersion, y.cleanedBelow), y.loss)
 	encoded = kbin.AppendArrayLen(encoded, len(y.rounds))
 	for _, r := range y.rounds {
 		encoded = appendInt64s(encoded, r.end, r.time)
@@ -103,7 +105,7 @@ func (y *layout) encode() []byte {
 
 func decodeLayout(encoded []byte) (*layout, error) {
 	reader := &kbin.Reader{Src: encoded}
-	y := &layout{generation: reader.Int64(), cleanedBelow: reader.Int64(), loss: loss{reader.Bool(), reader.Int64()}}
+	y := &layout{generation: reader.Int64(), abortedVersion: reader.Int64(), cleanedBelow: reader.Int64(), loss: loss{reader.Bool(), reader.Int64()}}
 	for count := reader.ArrayLen(); count > 0 && reader.Ok(); count-- {
 		y.rounds = append(y.rounds, round{end: reader.Int64(), time: reader.Int64()})
 	}

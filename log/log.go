@@ -81,6 +81,7 @@ type Log struct {
 	// Whoever has begun upkeep may use these. The layout is nil until the first rewrite.
 	layout       *layout
 	deletedBelow int64
+	abortedFiles []int64
 
 	mu       sync.Mutex // never held across I/O
 	changed  sync.Cond
@@ -89,6 +90,7 @@ type Log struct {
 	active   *segment.Segment   // the last segment, while it takes appends
 	writing  *segment.Segment   // the one that Flush is busy with
 	loss     loss
+	aborted  abortedIndex
 	syncedTo int64 // the offsets before it are durable,
 	namedTo  int64 // and so are the names of segments that start before this one
 	inUpkeep bool
@@ -126,6 +128,7 @@ func (l *Log) Checkpoint() (state State, dirty []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	state = State{Start: l.Start(), End: l.End(), Compacted: l.loss.compacted, PurgedBelow: l.loss.purgedBelow}
+	state.Aborted = l.aborted.encode()
 	newNames := false
 	for _, s := range l.segments {
 		info := s.Info()
@@ -218,11 +221,12 @@ func (l *Log) seal(s *segment.Segment) {
 	}
 }
 
-// replace puts segments in the place of old, which are neighbours.
-func (l *Log) replace(old, segments []*segment.Segment, lost loss) {
+// replace puts segments in the place of old, which are neighbours. Readers see
+// what also changes at the same moment.
+func (l *Log) replace(old, segments []*segment.Segment, also func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	first := slices.Index(l.segments, old[0])
 	l.segments = slices.Concat(l.segments[:first], segments, l.segments[first+len(old):])
-	l.loss = l.loss.and(lost)
+	also()
 }

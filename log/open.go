@@ -12,7 +12,8 @@ import (
 )
 
 // Open returns the log in dir as it was at state, less what retention and compaction
-// have removed since; whatever was appended later is cut off. It reads no records.
+// have removed since; whatever was appended later is cut off. It reads no records,
+// unless the aborted index must be rebuilt.
 // A missing or short segment does not fail it, but shows as Damage.
 //
 // The parent of dir must exist durably (disk.MakeDir) by the first Checkpoint, and an
@@ -72,7 +73,7 @@ func (l *Log) recover(state State) error {
 			return err
 		}
 	}
-	return nil
+	return l.openAborted(state.Aborted, d)
 }
 
 // finishRewrites does the renames that a crash left undone, and cuts the layout back to end.

@@ -3,6 +3,7 @@ package log
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"splav/protocol"
 	"splav/segment"
@@ -63,25 +64,34 @@ func (l *Log) walkAll(visit func(s *segment.Segment, offset int64) error) error 
 // are none. Bytes that this process has neither written nor read yet are verified.
 // The Records hold no descriptor, and outlive retention and compaction.
 func (l *Log) Read(offset int64, maxBytes int, atLeastOne bool) (protocol.Records, error) {
-	records := noRecords
-	err := l.walk(offset, func(s *segment.Segment, offset int64) error {
-		found, err := s.Read(offset, int64(maxBytes), atLeastOne)
+	records, _, err := l.readBefore(offset, math.MaxInt64, maxBytes, atLeastOne)
+	return records, err
+}
+
+// readBefore stops at the batch boundary limit. The records hold no offset from end on.
+func (l *Log) readBefore(offset, limit int64, maxBytes int, atLeastOne bool) (records protocol.Records, end int64, err error) {
+	records = noRecords
+	err = l.walk(offset, func(s *segment.Segment, offset int64) error {
+		if offset >= limit {
+			return errStop
+		}
+		found, reached, err := s.ReadBefore(offset, limit, int64(maxBytes), atLeastOne)
 		if errors.Is(err, segment.ErrNoBatch) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		if segments := l.snapshot(); len(segments) > 0 && segments[len(segments)-1].Base() > s.Base() {
+		if segments := l.snapshot(); len(segments) > 0 && segments[len(segments)-1].Base() > s.Base() && reached < limit {
 			found.SetShort()
 		}
-		records = found
+		records, end = found, reached
 		return errStop
 	})
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	return records, nil
+	return records, end, nil
 }
 
 var noRecords protocol.Records = new(segment.Range)

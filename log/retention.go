@@ -68,6 +68,7 @@ func (l *Log) AdvanceStart(start int64) error {
 	l.next = max(l.next, start)
 	l.end.Store(l.next)
 	l.start.Store(start)
+	l.aborted.trim(start)
 	return nil
 }
 
@@ -80,6 +81,9 @@ func (l *Log) Tidy() error {
 	}
 	defer l.endUpkeep()
 	err := l.deleteBeforeStart()
+	if err == nil {
+		err = l.fileAborted()
+	}
 	l.mu.Lock()
 	segments, active := l.segments, l.active
 	l.mu.Unlock()
@@ -102,7 +106,7 @@ func (l *Log) deleteBeforeStart() error {
 	if err := l.markDeleted(expired[len(expired)-1].Info().End); err != nil {
 		return err
 	}
-	l.replace(expired, nil, loss{})
+	l.replace(expired, nil, func() {})
 	return retire(expired)
 }
 

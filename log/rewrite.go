@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 
 	"splav/protocol"
 	"splav/segment"
@@ -18,6 +19,7 @@ type rewrite struct {
 	old        []*segment.Segment
 	fresh      []*segment.Segment
 	buffered   []byte
+	aborted    []Aborted
 	committed  bool // or may have been: the files must stay
 }
 
@@ -41,6 +43,9 @@ func (w *rewrite) bytes() int64 { return w.current().Info().Bytes + int64(len(w.
 
 // add copies a batch.
 func (w *rewrite) add(batch protocol.Batch) error {
+	if a, ok := abortedBy(batch, batch[protocol.BatchHeaderBytes:]); ok {
+		w.aborted = append(w.aborted, a)
+	}
 	if w.buffered = append(w.buffered, batch...); len(w.buffered) < rewriteBufferBytes {
 		return nil
 	}
@@ -93,13 +98,23 @@ func (w *rewrite) commit(change func(*layout)) error {
 	next.forget(func(r rewritten) bool { return r.End <= l.deletedBelow })
 	next.add(added)
 	change(next)
+	index, end := l.abortedSnapshot(), w.old[len(w.old)-1].Info().End
+	base := max(w.old[0].Base(), l.Start())
+	if w.aborted = markersFrom(w.aborted, base); !slices.Equal(w.aborted, index.between(base, end)) {
+		next.abortedVersion = w.generation
+	}
 	if err := next.write(files, l.dir); err != nil {
 		found, readErr := readLayout(files, l.dir)
 		w.committed = !errors.Is(readErr, fs.ErrNotExist) && (readErr != nil || found.generation == w.generation)
 		return err
 	}
 	l.layout = next
-	l.replace(w.old, w.fresh, next.loss)
+	l.replace(w.old, w.fresh, func() {
+		if l.loss = l.loss.and(next.loss); l.aborted.version != next.abortedVersion {
+			l.aborted.replace(base, end, w.aborted)
+			l.aborted.version = next.abortedVersion
+		}
+	})
 	fresh := w.fresh
 	w.fresh = nil
 	err := retire(w.old)

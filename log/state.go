@@ -20,6 +20,8 @@ type State struct {
 	Compacted   bool
 	PurgedBelow int64
 	Segments    []segment.Info
+	// Aborted is the index of aborted transactions, or what is needed to find its files.
+	Aborted []byte
 }
 
 // loss is what compaction has taken from a log, here or on the replica it came from.
@@ -40,7 +42,7 @@ func (s State) Encode() []byte {
 	for _, info := range s.Segments {
 		encoded = appendInfo(encoded, info)
 	}
-	return encoded
+	return kbin.AppendNullableBytes(encoded, s.Aborted)
 }
 
 // DecodeState undoes Encode. No bytes are the zero State.
@@ -56,6 +58,7 @@ func DecodeState(encoded []byte) (State, error) {
 	for count := reader.ArrayLen(); count > 0 && reader.Ok(); count-- {
 		state.Segments = append(state.Segments, readInfo(reader))
 	}
+	state.Aborted = reader.NullableBytes()
 	if !reader.Ok() || len(reader.Src) > 0 {
 		return State{}, fmt.Errorf("%w: a log's state has the wrong length", disk.ErrDamaged)
 	}

@@ -26,6 +26,8 @@ type Append struct {
 	// to be stored. A producer new to the partition is then refused, where it
 	// could otherwise start at any sequence and so skip that batch.
 	Follows bool
+	// Consent lets a transactional batch open a transaction in the partition.
+	Consent Stamp
 }
 
 // Result is what became of one batch.
@@ -91,7 +93,7 @@ func (s *Shard) Append(ctx context.Context, appends []Append) *Pending {
 		if !d.fits(a.Batch) {
 			pending.propose(ctx, term, d)
 		}
-		d.add(target{a.Partition.id, a.Follows, a.Batch})
+		d.add(target{id: a.Partition.id, follows: a.Follows, batch: a.Batch, stamp: a.Consent})
 	}
 	pending.propose(ctx, term, d)
 	return pending
@@ -101,27 +103,39 @@ func (s *Shard) Append(ctx context.Context, appends []Append) *Pending {
 // The batches, which have no producer, are stored together and in that epoch, or
 // not at all. They may use the disk's reserve.
 func (p *Partition) AppendFenced(ctx context.Context, leaderEpoch int32, batches ...protocol.Batch) *Pending {
-	pending, d := p.shard.newPending(len(batches)), newDraft(time.Now(), leaderEpoch)
+	targets := make([]target, 0, 1)
+	for _, batch := range batches {
+		targets = append(targets, target{id: p.id, batch: batch})
+	}
+	return p.proposeFenced(ctx, leaderEpoch, targets)
+}
+
+func (p *Partition) proposeFenced(ctx context.Context, leaderEpoch int32, targets []target) *Pending {
+	pending, d := p.shard.newPending(len(targets)), newDraft(time.Now(), leaderEpoch)
 	defer d.release()
 
 	term, err := p.serving()
 	if current := LeaderEpoch(p.baseEpoch, term); err == nil && current != leaderEpoch {
 		err = fenced(leaderEpoch, current)
 	}
-	for i := 0; i < len(batches) && err == nil; i++ {
-		if err = checkFraming(batches[i]); err == nil && !d.fits(batches[i]) {
+	for i := 0; i < len(targets) && err == nil; i++ {
+		if err = checkFraming(targets[i].batch); err == nil && !d.fits(targets[i].batch) {
 			err = fmt.Errorf("%w: the batches together exceed %d bytes", kerr.RecordListTooLarge, maxAppendBytes)
 		}
-		d.add(target{id: p.id, batch: batches[i]})
+		d.add(targets[i])
 	}
 	if err != nil {
-		for i := range pending.results {
-			pending.results[i] = refused(err)
-		}
-		return pending
+		return pending.refuse(err)
 	}
 	pending.propose(ctx, term, d)
 	return pending
+}
+
+func (p *Pending) refuse(err error) *Pending {
+	for i := range p.results {
+		p.results[i] = refused(err)
+	}
+	return p
 }
 
 // checkFraming keeps out of the log a batch that no replica could apply.

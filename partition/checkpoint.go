@@ -34,7 +34,7 @@ func (m *machine) Checkpoint() (persist func() ([]byte, error)) {
 	var unsynced syncSet
 	for _, p := range t.sorted {
 		if err == nil && p.changed.Swap(false) {
-			m.captured.ends[p] = p.end
+			m.captured.ends[p] = p.stable.Load()
 			p.saved, err = p.encode(unsynced.add(p.log, p.logNumber))
 		}
 		parts = append(parts, p.saved)

@@ -29,13 +29,16 @@ const (
 	commandChange      protowire.Number = 3
 	commandLeaderEpoch protowire.Number = 4
 
-	targetTopic   protowire.Number = 1
-	targetIndex   protowire.Number = 2
-	targetFollows protowire.Number = 3
+	targetTopic            protowire.Number = 1
+	targetIndex            protowire.Number = 2
+	targetFollows          protowire.Number = 3
+	targetCoordinatorEpoch protowire.Number = 4
+	targetSerial           protowire.Number = 5
+	targetBumped           protowire.Number = 6
 )
 
 // maxTargetBytes is the most that one append adds to a header.
-const maxTargetBytes = 2 + 18 + 11 + 2
+const maxTargetBytes = 2 + 18 + 11 + 2 + 11 + 11 + 2
 
 var errBadCommand = errors.New("a command of the shard's log is malformed, or from a later release")
 
@@ -43,6 +46,8 @@ type target struct {
 	id      ID
 	follows bool
 	batch   protocol.Batch
+	stamp   Stamp
+	bumped  bool
 }
 
 // command is an entry's content. Its batches alias the entry.
@@ -67,6 +72,13 @@ func (c *command) appendHeader(b []byte) []byte {
 		b = appendNumber(b, targetIndex, uint64(t.id.Index))
 		if t.follows {
 			b = appendNumber(b, targetFollows, 1)
+		}
+		if t.stamp != (Stamp{}) {
+			b = appendNumber(b, targetCoordinatorEpoch, uint64(t.stamp.CoordinatorEpoch))
+			b = appendNumber(b, targetSerial, uint64(t.stamp.Serial))
+		}
+		if t.bumped {
+			b = appendNumber(b, targetBumped, 1)
 		}
 		b[start-1] = byte(len(b) - start) // below 128, so a varint of one byte
 	}
@@ -141,6 +153,12 @@ func (c *command) decodeTarget(encoded, batches []byte) (rest []byte, err error)
 			t.id.Index = int32(f.value)
 		case f.is(targetFollows, protowire.VarintType):
 			t.follows = f.value != 0
+		case f.is(targetCoordinatorEpoch, protowire.VarintType):
+			t.stamp.CoordinatorEpoch = int32(f.value)
+		case f.is(targetSerial, protowire.VarintType):
+			t.stamp.Serial = int64(f.value)
+		case f.is(targetBumped, protowire.VarintType):
+			t.bumped = f.value != 0
 		default:
 			return nil, errors.New("unknown field in a target")
 		}

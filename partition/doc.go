@@ -1,5 +1,5 @@
 // Package partition keeps the replicated state of partitions: their logs,
-// producers' sequences and leader epochs.
+// producers' sequences and transactions, and leader epochs.
 //
 // A Shard is one replication group that carries many partitions. Its leader
 // proposes commands, and every replica applies them to the same effect: the state

@@ -125,9 +125,13 @@ func (p *Partition) applyAppend(c *command, t *target, term uint64) (Result, err
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if id := batch.ProducerID(); id > protocol.NoProducer {
-		first := batch.BaseSequence()
-		place := sequenced{id, batch.ProducerEpoch(), first, addSequence(first, batch.LastOffsetDelta())}
+	if batch.IsControl() {
+		var err error
+		if batch, err = p.decideMarker(t, nowMs); batch == nil {
+			return refused(err), nil
+		}
+	} else if batch.ProducerID() > protocol.NoProducer {
+		place := placeOf(batch, t.stamp)
 		duplicate, err := p.producers.check(place, t.follows, nowMs)
 		if err != nil {
 			// Clients compare the log start with their last offset, to tell expiry from loss.
@@ -159,6 +163,7 @@ func (m *machine) flush() error {
 		if err := p.log.Flush(); err != nil {
 			return fmt.Errorf("%s: %w", p, err)
 		}
+		p.publishStable()
 		p.watchers.wake()
 	}
 	clear(m.touched)

@@ -26,15 +26,15 @@ func TestAppendsAreDecidedInOrder(t *testing.T) {
 		offset int64
 		err    error
 	}{
-		{"no producer", target{orders, false, batchOf("a=0", "a=1")}, NoEpoch, 0, nil},
-		{"a new producer after a refusal", target{orders, true, from(7, 1, batchOf("b=2"))}, NoEpoch, -1, kerr.OutOfOrderSequenceNumber},
-		{"a new producer at any sequence", target{orders, false, from(7, 40, batchOf("b=2"))}, NoEpoch, 2, nil},
-		{"its next", target{orders, true, from(7, 41, batchOf("b=3"))}, NoEpoch, 3, nil},
-		{"a duplicate", target{orders, true, from(7, 40, batchOf("b=2"))}, NoEpoch, 2, nil},
-		{"a gap", target{orders, false, from(7, 43, batchOf("b=x"))}, NoEpoch, -1, kerr.OutOfOrderSequenceNumber},
-		{"an old coordinator", target{orders, false, batchOf("c=x")}, 3, -1, kerr.FencedLeaderEpoch},
-		{"the coordinator", target{orders, false, batchOf("c=4")}, 4, 4, nil},
-		{"no such partition", target{scratch, false, batchOf("d=x")}, NoEpoch, -1, kerr.UnknownTopicOrPartition},
+		{"no producer", target{id: orders, follows: false, batch: batchOf("a=0", "a=1")}, NoEpoch, 0, nil},
+		{"a new producer after a refusal", target{id: orders, follows: true, batch: from(7, 1, batchOf("b=2"))}, NoEpoch, -1, kerr.OutOfOrderSequenceNumber},
+		{"a new producer at any sequence", target{id: orders, follows: false, batch: from(7, 40, batchOf("b=2"))}, NoEpoch, 2, nil},
+		{"its next", target{id: orders, follows: true, batch: from(7, 41, batchOf("b=3"))}, NoEpoch, 3, nil},
+		{"a duplicate", target{id: orders, follows: true, batch: from(7, 40, batchOf("b=2"))}, NoEpoch, 2, nil},
+		{"a gap", target{id: orders, follows: false, batch: from(7, 43, batchOf("b=x"))}, NoEpoch, -1, kerr.OutOfOrderSequenceNumber},
+		{"an old coordinator", target{id: orders, follows: false, batch: batchOf("c=x")}, 3, -1, kerr.FencedLeaderEpoch},
+		{"the coordinator", target{id: orders, follows: false, batch: batchOf("c=4")}, 4, 4, nil},
+		{"no such partition", target{id: scratch, follows: false, batch: batchOf("d=x")}, NoEpoch, -1, kerr.UnknownTopicOrPartition},
 	} {
 		s.add(encodeAppends(command{leaderEpoch: c.epoch, appends: []target{c.target}}))
 		if got := r.applyAll(t)[0][0]; got.BaseOffset != c.offset || !errors.Is(got.Err, c.err) {

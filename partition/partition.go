@@ -48,7 +48,8 @@ type Partition struct {
 	config     atomic.Pointer[Config]
 	retired    atomic.Pointer[error]
 	changed    atomic.Bool  // since it was last saved
-	durableEnd atomic.Int64 // the end in the last durable manifest
+	durableEnd atomic.Int64 // the last stable offset in the last durable manifest
+	stable     atomic.Int64 // the last stable offset, if the log starts before it
 	rewrites   atomic.Int32 // compactions and repairs, which Tidy would wait for
 	watchers   watchers
 

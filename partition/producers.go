@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"splav/partition/partitionpb"
+	"splav/protocol"
 )
 
 const (
@@ -21,13 +22,23 @@ const (
 
 	// rememberedBatches is how many requests Kafka's clients keep in flight.
 	rememberedBatches = 5
+
+	noOffset = -1
 )
 
 // sequenced is what a batch says of its place in its producer's stream.
 type sequenced struct {
 	producerID  int64
 	epoch       int16
-	first, last int32
+	first, last int32 // negative in a batch that a coordinator wrote
+
+	transactional bool
+	consent       Stamp
+}
+
+func placeOf(batch protocol.Batch, consent Stamp) sequenced {
+	first := batch.BaseSequence()
+	return sequenced{batch.ProducerID(), batch.ProducerEpoch(), first, addSequence(first, batch.LastOffsetDelta()), batch.IsTransactional(), consent}
 }
 
 // addSequence wraps to zero after the largest int32, as Kafka's sequences do.
@@ -48,26 +59,41 @@ type producer struct {
 	epoch      int16
 	count      int
 	batches    [rememberedBatches]storedBatch // oldest first
+	openSince  int64                          // the first offset of its open transaction, or noOffset
+	marked     Stamp                          // of its last marker
 	place      *list.Element
 }
 
-// producers is one partition's idempotence state. It does no I/O and reads no
-// clock. The times it is given must not go back.
+func (p *producer) inTransaction() bool { return p.openSince != noOffset }
+
+func (p *producer) lastSequence() int32 {
+	if p.count == 0 {
+		return -1
+	}
+	return p.batches[p.count-1].last
+}
+
+// producers is one partition's idempotence and transaction state. It does no I/O
+// and reads no clock. The times it is given must not go back.
 type producers struct {
-	byID   map[int64]*producer
-	byIdle list.List // of *producer, the longest silent first
+	byID map[int64]*producer
+	// A producer is in one of these. With an open transaction it is never forgotten.
+	byIdle list.List // the longest silent first
+	open   list.List // the oldest transaction first
 }
 
 // check decides what to do with a batch: store it (nil, nil), answer it as the
 // duplicate of a stored one, or refuse it. For follows, see Append.Follows.
 func (ps *producers) check(b sequenced, follows bool, nowMs int64) (*storedBatch, error) {
 	p := ps.byID[b.producerID]
-	switch {
+	if p != nil && b.epoch < p.epoch {
+		return nil, staleEpoch(p, b.epoch)
+	}
+	switch err := checkTransaction(p, b); {
+	case err != nil || b.first < 0:
+		return nil, err
 	case p == nil:
 		return nil, ps.checkNew(b, follows, nowMs)
-	case b.epoch < p.epoch:
-		return nil, fmt.Errorf("%w: producer %d sent epoch %d, but has reached %d",
-			kerr.InvalidProducerEpoch, p.id, b.epoch, p.epoch)
 	case b.epoch > p.epoch:
 		return nil, expectSequence(b, 0)
 	}
@@ -76,7 +102,11 @@ func (ps *producers) check(b sequenced, follows bool, nowMs int64) (*storedBatch
 			return stored, nil
 		}
 	}
-	return nil, expectSequence(b, addSequence(p.batches[p.count-1].last, 1))
+	return nil, expectSequence(b, addSequence(p.lastSequence(), 1))
+}
+
+func staleEpoch(p *producer, sent int16) error {
+	return fmt.Errorf("%w: producer %d sent epoch %d, but has reached %d", kerr.InvalidProducerEpoch, p.id, sent, p.epoch)
 }
 
 func (ps *producers) checkNew(b sequenced, follows bool, nowMs int64) error {
@@ -84,7 +114,7 @@ func (ps *producers) checkNew(b sequenced, follows bool, nowMs int64) error {
 		return fmt.Errorf("%w: producer %d sent sequence %d after a batch that was not stored",
 			kerr.OutOfOrderSequenceNumber, b.producerID, b.first)
 	}
-	if len(ps.byID) >= MaxProducers && nowMs-ps.idlest().lastSeenMs < producerRetryWindow.Milliseconds() {
+	if len(ps.byID) >= MaxProducers && !ps.anySilentSince(nowMs-producerRetryWindow.Milliseconds()) {
 		return fmt.Errorf("%w: the partition has had %d producers within %v; reuse producers",
 			kerr.ThrottlingQuotaExceeded, MaxProducers, producerRetryWindow)
 	}
@@ -101,28 +131,46 @@ func expectSequence(b sequenced, want int32) error {
 
 // record remembers a batch that passed check and was stored.
 func (ps *producers) record(b sequenced, baseOffset, logAppendTime, nowMs int64) {
-	p := ps.byID[b.producerID]
-	if p == nil {
-		if len(ps.byID) >= MaxProducers {
-			ps.forget(ps.idlest())
-		}
-		p = ps.add(b.producerID)
+	p := ps.touch(b.producerID, b.epoch, nowMs)
+	if b.transactional && !p.inTransaction() {
+		ps.begin(p, baseOffset)
 	}
-	if p.epoch != b.epoch {
-		p.epoch, p.count = b.epoch, 0
+	if b.first < 0 {
+		return
 	}
 	if p.count == rememberedBatches {
 		p.count = copy(p.batches[:], p.batches[1:])
 	}
 	p.batches[p.count] = storedBatch{b.first, b.last, baseOffset, logAppendTime}
 	p.count++
-	p.lastSeenMs = nowMs
-	ps.byIdle.MoveToBack(p.place)
+}
+
+// touch returns a producer that is about to have a batch or a marker stored.
+func (ps *producers) touch(id int64, epoch int16, nowMs int64) *producer {
+	p := ps.byID[id]
+	if p == nil {
+		if len(ps.byID) >= MaxProducers && ps.byIdle.Len() > 0 {
+			ps.forget(ps.idlest())
+		}
+		p = ps.add(id)
+	}
+	if p.epoch != epoch {
+		p.epoch, p.count = epoch, 0
+	}
+	if p.lastSeenMs = nowMs; !p.inTransaction() {
+		ps.byIdle.MoveToBack(p.place)
+	}
+	return p
+}
+
+func (ps *producers) begin(p *producer, firstOffset int64) {
+	ps.byIdle.Remove(p.place)
+	p.openSince, p.place = firstOffset, ps.open.PushBack(p)
 }
 
 // anySilentSince reports whether expire would forget a producer.
 func (ps *producers) anySilentSince(cutoffMs int64) bool {
-	return len(ps.byID) > 0 && ps.idlest().lastSeenMs <= cutoffMs
+	return ps.byIdle.Len() > 0 && ps.idlest().lastSeenMs <= cutoffMs
 }
 
 // expire forgets the producers that have stored nothing after the cutoff.
@@ -135,7 +183,7 @@ func (ps *producers) expire(cutoffMs int64) {
 // isLatest reports whether the batch at baseOffset is the producer's newest.
 func (ps *producers) isLatest(producerID, baseOffset int64) bool {
 	p := ps.byID[producerID]
-	return p != nil && p.batches[p.count-1].baseOffset == baseOffset
+	return p != nil && p.count > 0 && p.batches[p.count-1].baseOffset == baseOffset
 }
 
 func (ps *producers) idlest() *producer {
@@ -146,7 +194,7 @@ func (ps *producers) add(id int64) *producer {
 	if ps.byID == nil {
 		ps.byID = map[int64]*producer{}
 	}
-	p := &producer{id: id}
+	p := &producer{id: id, openSince: noOffset}
 	p.place = ps.byIdle.PushBack(p)
 	ps.byID[id] = p
 	return p
@@ -159,26 +207,40 @@ func (ps *producers) forget(p *producer) {
 
 func (ps *producers) save() []*partitionpb.Producer {
 	saved := make([]*partitionpb.Producer, 0, len(ps.byID))
-	for e := ps.byIdle.Front(); e != nil; e = e.Next() {
-		p := e.Value.(*producer)
-		out := &partitionpb.Producer{Id: p.id, Epoch: int32(p.epoch), LastSeenMs: p.lastSeenMs}
-		for _, b := range p.batches[:p.count] {
-			out.Batches = append(out.Batches, &partitionpb.StoredBatch{
-				FirstSequence: b.first, LastSequence: b.last, BaseOffset: b.baseOffset, LogAppendTime: b.logAppendTime,
-			})
+	for _, producers := range []*list.List{&ps.byIdle, &ps.open} {
+		for e := producers.Front(); e != nil; e = e.Next() {
+			saved = append(saved, e.Value.(*producer).save())
 		}
-		saved = append(saved, out)
 	}
 	return saved
 }
 
+func (p *producer) save() *partitionpb.Producer {
+	out := &partitionpb.Producer{
+		Id: p.id, Epoch: int32(p.epoch), LastSeenMs: p.lastSeenMs, CoordinatorEpoch: p.marked.CoordinatorEpoch, Serial: p.marked.Serial,
+	}
+	if p.inTransaction() {
+		out.OpenSince = new(p.openSince)
+	}
+	for _, b := range p.batches[:p.count] {
+		out.Batches = append(out.Batches, &partitionpb.StoredBatch{
+			FirstSequence: b.first, LastSequence: b.last, BaseOffset: b.baseOffset, LogAppendTime: b.logAppendTime,
+		})
+	}
+	return out
+}
+
 func (ps *producers) load(saved []*partitionpb.Producer) error {
 	for _, in := range saved {
-		if n := len(in.Batches); n == 0 || n > rememberedBatches || ps.byID[in.Id] != nil {
+		if n := len(in.Batches); n > rememberedBatches || ps.byID[in.Id] != nil {
 			return fmt.Errorf("producer %d is listed twice, or with %d batches", in.Id, n)
 		}
 		p := ps.add(in.Id)
 		p.epoch, p.lastSeenMs, p.count = int16(in.Epoch), in.LastSeenMs, len(in.Batches)
+		p.marked = Stamp{in.CoordinatorEpoch, in.Serial}
+		if in.OpenSince != nil {
+			ps.begin(p, *in.OpenSince)
+		}
 		for i, b := range in.Batches {
 			p.batches[i] = storedBatch{b.FirstSequence, b.LastSequence, b.BaseOffset, b.LogAppendTime}
 		}

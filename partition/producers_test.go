@@ -58,7 +58,7 @@ func TestProducersAgreeWithAModel(t *testing.T) {
 		send := func(t *rapid.T, id int64, epoch int16, b modelBatch) {
 			follows := rapid.Bool().Draw(t, "follows")
 			wantOffset, wantErr := model[id].decide(epoch, b, follows)
-			batch := sequenced{id, epoch, int32(b.first), addSequence(int32(b.first), int32(b.count-1))}
+			batch := sequenced{producerID: id, epoch: epoch, first: int32(b.first), last: addSequence(int32(b.first), int32(b.count-1))}
 			duplicate, err := state.check(batch, follows, now)
 			offset := int64(-1)
 			if duplicate != nil {

@@ -9,7 +9,11 @@ const scanBytes = 1 << 20
 
 // Offsets bounds what can be read. The log holds only committed records, so End
 // is also the high watermark.
-type Offsets struct{ Start, End int64 }
+type Offsets struct {
+	Start, End int64
+	// Stable is the last stable offset: every transaction before it has ended.
+	Stable int64
+}
 
 // Position is a record found by its time. All fields are -1 if there is none.
 type Position struct {
@@ -29,7 +33,9 @@ func (p *Partition) Offsets() (Offsets, error) {
 }
 
 func (p *Partition) offsets() Offsets {
-	return Offsets{Start: p.log.Start(), End: p.log.End()}
+	start := p.log.Start()
+	stable := max(p.stable.Load(), start)
+	return Offsets{Start: start, Stable: stable, End: p.log.End()}
 }
 
 // Read returns whole batches of at most maxBytes, from the one that holds offset;

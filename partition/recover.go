@@ -73,10 +73,11 @@ func (m *machine) openPartition(state *partitionpb.PartitionState) (*Partition, 
 	}
 	p.config.Store(loadConfig(d.GetConfig()))
 	p.changed.Store(true)
-	p.durableEnd.Store(state.End)
 	if err := p.producers.load(state.Producers); err != nil {
 		return nil, fmt.Errorf("%w: the manifest of %s: %w", disk.ErrDamaged, p, err)
 	}
+	p.publishStable()
+	p.durableEnd.Store(p.stable.Load())
 	files := state.Log
 	if pulled := m.progress.logs[p.id]; pulled != nil {
 		files = pulled.Log

@@ -262,7 +262,7 @@ func TestReadersSeeAppendsAndDeletion(t *testing.T) {
 		records, offsets, err := p.Read(1, 1, true)
 		must(t, err)
 		defer records.Close()
-		if records.Len() != len(batchOf("a=2")) || offsets != (Offsets{0, 2}) {
+		if records.Len() != len(batchOf("a=2")) || offsets != (Offsets{Start: 0, End: 2, Stable: 2}) {
 			t.Errorf("read %d bytes within %v", records.Len(), offsets)
 		}
 		_, _, err = p.Read(3, 1000, true)

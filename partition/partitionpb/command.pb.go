@@ -101,7 +101,12 @@ type Target struct {
 	TopicId []byte `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
 	Index   int32  `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
 	// An earlier batch of this producer may not have been stored.
-	Follows       bool `protobuf:"varint,3,opt,name=follows,proto3" json:"follows,omitempty"`
+	Follows bool `protobuf:"varint,3,opt,name=follows,proto3" json:"follows,omitempty"`
+	// The coordinator's stamp on a marker, or on its consent to a transaction's first batch.
+	CoordinatorEpoch int32 `protobuf:"varint,4,opt,name=coordinator_epoch,json=coordinatorEpoch,proto3" json:"coordinator_epoch,omitempty"`
+	Serial           int64 `protobuf:"varint,5,opt,name=serial,proto3" json:"serial,omitempty"`
+	// The marker's producer epoch is above that of the transaction it ends.
+	Bumped        bool `protobuf:"varint,6,opt,name=bumped,proto3" json:"bumped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -153,6 +158,27 @@ func (x *Target) GetIndex() int32 {
 func (x *Target) GetFollows() bool {
 	if x != nil {
 		return x.Follows
+	}
+	return false
+}
+
+func (x *Target) GetCoordinatorEpoch() int32 {
+	if x != nil {
+		return x.CoordinatorEpoch
+	}
+	return 0
+}
+
+func (x *Target) GetSerial() int64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
+func (x *Target) GetBumped() bool {
+	if x != nil {
+		return x.Bumped
 	}
 	return false
 }
@@ -747,11 +773,14 @@ const file_partition_partitionpb_command_proto_rawDesc = "" +
 	"\aappends\x18\x02 \x03(\v2\x17.splav.partition.TargetR\aappends\x12/\n" +
 	"\x06change\x18\x03 \x01(\v2\x17.splav.partition.ChangeR\x06change\x12&\n" +
 	"\fleader_epoch\x18\x04 \x01(\x05H\x00R\vleaderEpoch\x88\x01\x01B\x0f\n" +
-	"\r_leader_epoch\"S\n" +
+	"\r_leader_epoch\"\xb0\x01\n" +
 	"\x06Target\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x18\n" +
-	"\afollows\x18\x03 \x01(\bR\afollows\"\xdb\x01\n" +
+	"\afollows\x18\x03 \x01(\bR\afollows\x12+\n" +
+	"\x11coordinator_epoch\x18\x04 \x01(\x05R\x10coordinatorEpoch\x12\x16\n" +
+	"\x06serial\x18\x05 \x01(\x03R\x06serial\x12\x16\n" +
+	"\x06bumped\x18\x06 \x01(\bR\x06bumped\"\xdb\x01\n" +
 	"\x06Change\x12:\n" +
 	"\treconcile\x18\x01 \x01(\v2\x1a.splav.partition.ReconcileH\x00R\treconcile\x12>\n" +
 	"\vmove_starts\x18\x02 \x01(\v2\x1b.splav.partition.MoveStartsH\x00R\n" +

@@ -107,7 +107,7 @@ type PartitionState struct {
 	// The latest append time.
 	ClockMs int64         `protobuf:"varint,3,opt,name=clock_ms,json=clockMs,proto3" json:"clock_ms,omitempty"`
 	Epochs  []*EpochStart `protobuf:"bytes,4,rep,name=epochs,proto3" json:"epochs,omitempty"`
-	// The longest silent first.
+	// The longest silent first, then those with an open transaction, the oldest first.
 	Producers     []*Producer `protobuf:"bytes,5,rep,name=producers,proto3" json:"producers,omitempty"`
 	Log           *LogCopy    `protobuf:"bytes,6,opt,name=log,proto3" json:"log,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -300,9 +300,14 @@ type Producer struct {
 	Epoch      int32                  `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	LastSeenMs int64                  `protobuf:"varint,3,opt,name=last_seen_ms,json=lastSeenMs,proto3" json:"last_seen_ms,omitempty"`
 	// The oldest first.
-	Batches       []*StoredBatch `protobuf:"bytes,4,rep,name=batches,proto3" json:"batches,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Batches []*StoredBatch `protobuf:"bytes,4,rep,name=batches,proto3" json:"batches,omitempty"`
+	// The first offset of its open transaction.
+	OpenSince *int64 `protobuf:"varint,5,opt,name=open_since,json=openSince,proto3,oneof" json:"open_since,omitempty"`
+	// The stamp of its last marker.
+	CoordinatorEpoch int32 `protobuf:"varint,6,opt,name=coordinator_epoch,json=coordinatorEpoch,proto3" json:"coordinator_epoch,omitempty"`
+	Serial           int64 `protobuf:"varint,7,opt,name=serial,proto3" json:"serial,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Producer) Reset() {
@@ -361,6 +366,27 @@ func (x *Producer) GetBatches() []*StoredBatch {
 		return x.Batches
 	}
 	return nil
+}
+
+func (x *Producer) GetOpenSince() int64 {
+	if x != nil && x.OpenSince != nil {
+		return *x.OpenSince
+	}
+	return 0
+}
+
+func (x *Producer) GetCoordinatorEpoch() int32 {
+	if x != nil {
+		return x.CoordinatorEpoch
+	}
+	return 0
+}
+
+func (x *Producer) GetSerial() int64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
 }
 
 type StoredBatch struct {
@@ -567,13 +593,18 @@ const file_partition_partitionpb_manifest_proto_rawDesc = "" +
 	"\n" +
 	"EpochStart\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12\x16\n" +
-	"\x06offset\x18\x02 \x01(\x03R\x06offset\"\x8a\x01\n" +
+	"\x06offset\x18\x02 \x01(\x03R\x06offset\"\x82\x02\n" +
 	"\bProducer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x12 \n" +
 	"\flast_seen_ms\x18\x03 \x01(\x03R\n" +
 	"lastSeenMs\x126\n" +
-	"\abatches\x18\x04 \x03(\v2\x1c.splav.partition.StoredBatchR\abatches\"\xa2\x01\n" +
+	"\abatches\x18\x04 \x03(\v2\x1c.splav.partition.StoredBatchR\abatches\x12\"\n" +
+	"\n" +
+	"open_since\x18\x05 \x01(\x03H\x00R\topenSince\x88\x01\x01\x12+\n" +
+	"\x11coordinator_epoch\x18\x06 \x01(\x05R\x10coordinatorEpoch\x12\x16\n" +
+	"\x06serial\x18\a \x01(\x03R\x06serialB\r\n" +
+	"\v_open_since\"\xa2\x01\n" +
 	"\vStoredBatch\x12%\n" +
 	"\x0efirst_sequence\x18\x01 \x01(\x05R\rfirstSequence\x12#\n" +
 	"\rlast_sequence\x18\x02 \x01(\x05R\flastSequence\x12\x1f\n" +
@@ -636,6 +667,7 @@ func file_partition_partitionpb_manifest_proto_init() {
 		return
 	}
 	file_partition_partitionpb_command_proto_init()
+	file_partition_partitionpb_manifest_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
