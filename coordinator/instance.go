@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -31,6 +32,7 @@ type instance[M Machine] struct {
 	loaded   chan struct{}
 	finished chan struct{}
 	stale    chan struct{} // a token when the machine needs a Refresh
+	effects  sync.WaitGroup
 
 	// turn is a lock on the fields below that a waiter can give up on.
 	turn    chan struct{}
@@ -98,12 +100,11 @@ func (in *instance[M]) load() error {
 	if err := in.log.Barrier(in.ctx); err != nil {
 		return err
 	}
-	replay := func(record protocol.Record) error { return in.machine.Replay(record.Key, record.Value) }
 	err := in.log.Scan(func(batch protocol.Batch) error {
-		if err := in.ctx.Err(); err != nil || batch.IsControl() {
+		if err := in.ctx.Err(); err != nil {
 			return err
 		}
-		return batch.Records(replay)
+		return replay(in.machine, batch)
 	})
 	if err != nil && in.ctx.Err() == nil && !errors.Is(err, kerr.NotLeaderForPartition) {
 		in.logger.Error("cannot load the coordinator's state; its clients wait", "error", err)
@@ -117,6 +118,7 @@ func (in *instance[M]) unload() {
 	in.retire()
 	in.turn <- struct{}{}
 	in.alarm.Stop()
+	in.effects.Wait()
 	in.machine.Discard()
 	var none M
 	in.machine, in.step = none, Step{}
@@ -167,13 +169,20 @@ func (in *instance[M]) do(ctx context.Context, run func(M, *Step)) error {
 		return err
 	}
 	step := &in.step
-	step.Now = time.Now()
+	step.Now, step.Epoch = time.Now(), in.tenure.Epoch
 	run(in.machine, step)
-	own := in.queue(step.Records)
+	own := in.queue(step.Records, step.proposal)
 	tail, notes := in.tail, step.Notes
 	for _, reply := range step.replies {
 		reply.after = tail
 		close(reply.released)
+	}
+	for _, effect := range step.Effects {
+		in.effects.Go(func() {
+			if in.committed(in.ctx, tail) == nil {
+				effect(in.ctx)
+			}
+		})
 	}
 	step.reset()
 	in.setAlarm()

@@ -12,6 +12,7 @@ import (
 	"context"
 	"time"
 
+	"splav/partition"
 	"splav/protocol"
 )
 
@@ -53,6 +54,9 @@ type Log interface {
 	// Append queues the batch behind earlier ones. The log takes it only if
 	// its leader epoch is still the given one. An error means it was not queued.
 	Append(ctx context.Context, epoch int32, batch protocol.Batch) (Pending, error)
+	// Stage and Mark are Append for a batch in a transaction, and for a marker.
+	Stage(ctx context.Context, epoch int32, batch protocol.Batch, consent partition.Stamp) (Pending, error)
+	Mark(ctx context.Context, epoch int32, marker partition.Marker) (Pending, error)
 	// Barrier proves that this node still leads, and that every batch queued
 	// before the call is either in the log or never will be.
 	Barrier(ctx context.Context) error

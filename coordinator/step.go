@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"context"
 	"log/slog"
 	"time"
 
@@ -13,13 +14,20 @@ const keptStepBytes = 64 << 10
 // Step carries the time into one call of a machine, and the work out of it.
 type Step struct {
 	Now time.Time
+	// Epoch is the leader epoch at which the machine was loaded.
+	Epoch int32
 	// Records are to be written. Up to MaxAtomicBytes of them commit together or not at all.
 	Records []protocol.Record
 	// Notes are to be logged.
 	Notes []Note
 
-	replies []*latch
-	bytes   []byte
+	// Effects are to be run once the step is committed, each on a goroutine of its
+	// own. Their context ends when the machine is discarded.
+	Effects []func(context.Context)
+
+	proposal *proposal
+	replies  []*latch
+	bytes    []byte
 }
 
 // Note is a line for the operator's log.

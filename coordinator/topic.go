@@ -52,7 +52,18 @@ func (l partitionLog) Scan(visit func(protocol.Batch) error) error {
 }
 
 func (l partitionLog) Append(ctx context.Context, epoch int32, batch protocol.Batch) (Pending, error) {
-	pending := l.partition.AppendFenced(ctx, epoch, batch)
+	return queued(l.partition.AppendFenced(ctx, epoch, batch))
+}
+
+func (l partitionLog) Stage(ctx context.Context, epoch int32, batch protocol.Batch, consent partition.Stamp) (Pending, error) {
+	return queued(l.partition.AppendFencedInTransaction(ctx, epoch, batch, consent))
+}
+
+func (l partitionLog) Mark(ctx context.Context, epoch int32, marker partition.Marker) (Pending, error) {
+	return queued(l.partition.MarkFenced(ctx, epoch, marker))
+}
+
+func queued(pending *partition.Pending) (Pending, error) {
 	if err := pending.Refused(); err != nil {
 		return nil, err
 	}
@@ -63,4 +74,10 @@ type pendingBatch struct {
 	pending *partition.Pending
 }
 
-func (p pendingBatch) Wait(ctx context.Context) error { return p.pending.Wait(ctx)[0].Err }
+func (p pendingBatch) Wait(ctx context.Context) error {
+	result := p.pending.Wait(ctx)[0]
+	if result.Err == nil && result.BaseOffset < 0 {
+		return ErrRepeated
+	}
+	return result.Err
+}

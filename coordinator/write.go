@@ -24,14 +24,17 @@ type write struct {
 	batches  []Pending
 	first    [1]Pending // backs batches in the usual case
 	timeout  *time.Timer
+	// proposed is a transactional write after the batches.
+	proposed Pending
+	verdict  Verdict
 	// err and settled cover this write and all before it.
 	err     error
 	settled chan struct{}
 }
 
 // queue hands records to the log, fenced by the epoch the state was loaded at.
-func (in *instance[M]) queue(records []protocol.Record) *write {
-	if len(records) == 0 {
+func (in *instance[M]) queue(records []protocol.Record, proposal *proposal) *write {
+	if len(records) == 0 && proposal == nil {
 		return nil
 	}
 	w := &write{previous: in.tail, settled: make(chan struct{})}
@@ -47,6 +50,9 @@ func (in *instance[M]) queue(records []protocol.Record) *write {
 			break
 		}
 		w.batches, records = append(w.batches, pending), records[count:]
+	}
+	if proposal != nil && w.err == nil {
+		in.propose(w, proposal)
 	}
 	return w
 }
@@ -71,6 +77,12 @@ func (in *instance[M]) settle(w *write) {
 			in.fail(w, err)
 		}
 	}
+	var refusal error
+	if w.proposed != nil {
+		if refusal = w.proposed.Wait(in.ctx); refusal != nil && !isRefusal(refusal) {
+			in.fail(w, refusal)
+		}
+	}
 	w.timeout.Stop()
 	if w.previous != nil {
 		<-w.previous.settled
@@ -78,7 +90,10 @@ func (in *instance[M]) settle(w *write) {
 			w.err = w.previous.err
 		}
 	}
-	w.previous, w.batches, w.first[0] = nil, nil, nil
+	if w.proposed != nil && w.err == nil {
+		in.pronounce(w, refusal)
+	}
+	w.previous, w.batches, w.first[0], w.proposed, w.verdict = nil, nil, nil, nil, nil
 	close(w.settled)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"splav/coordinator"
+	"splav/partition"
 	"splav/protocol"
 )
 
@@ -23,6 +24,7 @@ type Partition struct {
 	holding   bool
 	held      []*entry
 	refusal   error
+	verdict   error
 }
 
 // entry is a batch, or a barrier if batch is nil.
@@ -30,6 +32,7 @@ type entry struct {
 	batch   protocol.Batch
 	epoch   int32
 	outcome chan error
+	refusal error
 }
 
 func (e *entry) Wait(ctx context.Context) error {
@@ -104,6 +107,13 @@ func (p *Partition) RefuseNext(err error) {
 	p.refusal = err
 }
 
+// JudgeNext makes the next transactional write wait its turn, and then be refused.
+func (p *Partition) JudgeNext(refusal error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.verdict = refusal
+}
+
 // Batches returns what is committed.
 func (p *Partition) Batches() []protocol.Batch {
 	p.mu.Lock()
@@ -116,14 +126,17 @@ func (p *Partition) commit(e *entry) {
 		e.outcome <- kerr.FencedLeaderEpoch
 		return
 	}
-	if e.batch != nil {
+	if e.batch != nil && e.refusal == nil {
 		p.committed = append(p.committed, e.batch)
 	}
-	e.outcome <- nil
+	e.outcome <- e.refusal
 }
 
 func (p *Partition) queue(batch protocol.Batch, epoch int32) *entry {
-	e := &entry{batch, epoch, make(chan error, 1)}
+	e := &entry{batch: batch, epoch: epoch, outcome: make(chan error, 1)}
+	if batch != nil && batch.IsTransactional() {
+		e.refusal, p.verdict = p.verdict, nil
+	}
 	if p.holding {
 		p.held = append(p.held, e)
 	} else {
@@ -163,6 +176,14 @@ func (v view) Append(_ context.Context, epoch int32, batch protocol.Batch) (coor
 		return nil, err
 	}
 	return v.queue(batch, epoch), nil
+}
+
+func (v view) Stage(ctx context.Context, epoch int32, batch protocol.Batch, _ partition.Stamp) (coordinator.Pending, error) {
+	return v.Append(ctx, epoch, batch)
+}
+
+func (v view) Mark(ctx context.Context, epoch int32, m partition.Marker) (coordinator.Pending, error) {
+	return v.Append(ctx, epoch, protocol.Marker{ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Commit}.Batch(0))
 }
 
 func (v view) Barrier(ctx context.Context) error {
