@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// patience bounds every wait. Only a failing test uses it up.
-	patience     = 90 * time.Second
+	// patience bounds every wait. Only a failing test uses it up. It is under a
+	// minute, so that a node's giving up on a request never passes for a refusal.
+	patience     = 50 * time.Second
 	pollInterval = 20 * time.Millisecond
 	// forever is a time-out, in milliseconds, that outlasts patience.
 	forever = int32(2 * patience / time.Millisecond)
