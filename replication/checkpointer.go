@@ -25,21 +25,24 @@ type checkpointer struct {
 	latest atomic.Pointer[pb.Checkpoint]
 	// coveredBytes is the log's WrittenBytes when the latest checkpoint began.
 	coveredBytes atomic.Int64
-	due          wakeup
-	taken        broadcast
-	isWhole      bool
+	// roomBytes is CheckpointBytes, or less on a disk that is filling.
+	roomBytes atomic.Int64
+	due       wakeup
+	taken     broadcast
+	isWhole   bool
 }
 
 func newCheckpointer(in *instance, checkpoint *pb.Checkpoint) *checkpointer {
 	c := &checkpointer{instance: in, due: newWakeup()}
 	c.latest.Store(checkpoint)
+	c.roomBytes.Store(in.host.options.CheckpointBytes)
 	return c
 }
 
 func (c *checkpointer) backlogBytes() int64 { return c.log.WrittenBytes() - c.coveredBytes.Load() }
 
 func (c *checkpointer) considerSize() {
-	if c.backlogBytes() >= c.host.options.CheckpointBytes {
+	if c.backlogBytes() >= c.roomBytes.Load() {
 		c.due.wake()
 	}
 }
@@ -47,7 +50,7 @@ func (c *checkpointer) considerSize() {
 // holdBack keeps the log, and so the time to recover, from outgrowing slow checkpoints.
 func (c *checkpointer) holdBack() {
 	hasRoom := func() bool {
-		return c.backlogBytes() < backlogFactor*c.host.options.CheckpointBytes || !c.hasNews()
+		return c.backlogBytes() < backlogFactor*c.roomBytes.Load() || !c.hasNews()
 	}
 	if !hasRoom() {
 		c.due.wake()
@@ -63,7 +66,7 @@ func (c *checkpointer) run() {
 	defer ticker.Stop()
 	lastTaken, lastPurged, written := time.Now(), time.Now(), int64(-1)
 	for {
-		var err error
+		err := c.fitToDisk()
 		select {
 		case <-c.ctx.Done():
 			return
@@ -71,11 +74,11 @@ func (c *checkpointer) run() {
 		case <-ticker.C:
 			previous := written
 			if written = c.log.WrittenBytes(); written == previous {
-				err = c.log.Seal()
+				err = errors.Join(err, c.log.Seal())
 			}
 			c.evict()
 		}
-		if err == nil && (c.backlogBytes() >= options.CheckpointBytes || time.Since(lastTaken) >= options.CheckpointAge) {
+		if err == nil && (c.backlogBytes() >= c.roomBytes.Load() || time.Since(lastTaken) >= options.CheckpointAge) {
 			err, lastTaken = errors.Join(c.take(), c.recycle()), time.Now()
 		}
 		if err == nil && time.Since(lastPurged) >= purgeInterval {
@@ -133,9 +136,9 @@ func (c *checkpointer) takeLast() error {
 // have to catch up again, perhaps for ever.
 func (c *checkpointer) recycle() error {
 	covered := c.latest.Load().Position.GetIndex()
-	fileBytes := walOptions(c.host.options, c.dir).MaxFileBytes
+	fileBytes := c.log.FileBytes()
 	return errors.Join(
 		c.log.Recycle(c.unneededThrough(covered), 2*fileBytes),
-		c.log.Recycle(covered, max(2*fileBytes, pinFactor*c.host.options.CheckpointBytes)),
+		c.log.Recycle(covered, max(2*fileBytes, pinFactor*c.roomBytes.Load())),
 	)
 }

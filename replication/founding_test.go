@@ -119,13 +119,17 @@ func TestSalvageBringsBackALostMajority(t *testing.T) {
 		c.settle()
 		_, oldTerm := leaderAmong(c.nodes)
 		survivor := c.nodes[2]
-		_, err := Salvage(survivor.fs, dataDir)
+		_, err := Survey(survivor.fs, dataDir)
 		wantError(t, err, "in use")
 		for _, n := range c.nodes {
 			c.powerOff(n)
 		}
-		if remains, err := Salvage(survivor.fs, dataDir); err != nil || len(remains) != 1 || remains[0].Err != nil {
-			t.Fatalf("got %v, %v", remains, err)
+		stopped, err := Survey(survivor.fs, dataDir)
+		if err != nil || len(stopped.Replicas) != 1 || stopped.Replicas[0].LogErr != nil || stopped.Replicas[0].CheckpointErr != nil {
+			t.Fatalf("got %v, %v", stopped, err)
+		}
+		if err := errors.Join(stopped.Salvage(), stopped.Close()); err != nil {
+			t.Fatal(err)
 		}
 		c.start(survivor)
 		c.write(1, 0)

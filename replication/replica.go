@@ -100,8 +100,11 @@ func (r *replica) run(started chan<- error) {
 
 func (r *replica) start() (*instance, error) {
 	in, err := r.load()
-	if !errors.Is(err, disk.ErrDamaged) || len(r.spec.Founders) == 1 {
+	if !errors.Is(err, disk.ErrDamaged) {
 		return in, err
+	}
+	if len(r.spec.Founders) == 1 {
+		return nil, fmt.Errorf("%w; there is no other replica, so stop the node and run `splav log repair --data-dir %s`", err, r.host.options.Dir)
 	}
 	// It may have lost a vote or an entry that it acknowledged, so it must never vote again.
 	aside := r.dir + damagedInfix + uuid.NewString()

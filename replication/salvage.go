@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strconv"
 
+	"github.com/google/uuid"
 	"github.com/hashicorp/raft"
 
 	"splav/disk"
@@ -14,89 +16,121 @@ import (
 	"splav/replication/wal"
 )
 
-// salvageTermJump takes terms past any that the lost nodes may have shown to clients.
-const salvageTermJump = 1 << 16
+const (
+	// salvageTermJump takes terms past any that lost nodes or entries may have shown to clients.
+	salvageTermJump = 1 << 16
+	// asideInfix marks what a salvage set aside. Only an operator removes it.
+	asideInfix = ".aside-"
+)
 
-// Remains is what a stopped node holds of one group.
-type Remains struct {
-	Group GroupID
-	// LastIndex and LastTerm are of the last entry here. Whatever the other
-	// replicas committed after it is lost in a salvage.
-	LastIndex, LastTerm uint64
-	// Manifest is the state machine's, as of its last checkpoint.
-	Manifest []byte
-	// StateDir is the state machine's directory.
-	StateDir string
-	// Err says why the replica is of no use.
-	Err error
-}
-
-// Survey reads the replicas in a stopped node's data directory.
-func Survey(fileSystem disk.FS, dir string) ([]Remains, error) {
-	return visitStopped(fileSystem, dir, false)
-}
-
-// Salvage is the way back from a lost majority. It makes a stopped node the only
-// voter of every group that it holds, and starts a new incarnation of the cluster:
-// the other nodes are refused until they return with empty directories.
-func Salvage(fileSystem disk.FS, dir string) ([]Remains, error) {
-	return visitStopped(fileSystem, dir, true)
-}
-
-func visitStopped(fileSystem disk.FS, dir string, seize bool) (remains []Remains, err error) {
-	if _, err := fileSystem.Size(filepath.Join(dir, identityFile)); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s is not a splav data directory", dir)
-	}
-	lock, err := lockDir(fileSystem, dir)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, lock.Close()) }()
-	id, err := readIdentity(fileSystem, dir)
-	if err != nil {
-		return nil, err
-	}
-	if id.cluster() == nil {
-		return nil, fmt.Errorf("%s never belonged to a cluster", dir)
-	}
+// Salvage is the way back from a lost majority. It makes the node the only voter
+// of every group that it holds, and starts a new incarnation of the cluster: the
+// other nodes are refused until they return with empty directories.
+func (s *Stopped) Salvage() error {
 	// The others are shut out first, so a salvage that is cut short can only be run again.
-	if seize {
-		if err := id.update(func(stored *pb.Identity) { stored.Cluster.Incarnation++ }); err != nil {
-			return nil, err
-		}
-	}
-	options := Options{FS: fileSystem, Dir: dir, CheckpointBytes: defaultCheckpointBytes}
-	for _, group := range slices.Sorted(slices.Values(id.stored.Load().Groups)) {
-		found := Remains{Group: GroupID(group), StateDir: stateDir(dir, GroupID(group))}
-		found.Err = found.visit(options, seize)
-		remains = append(remains, found)
-	}
-	return remains, nil
-}
-
-func (r *Remains) visit(options Options, seize bool) (err error) {
-	dir, checkpoint := replicaDir(options.Dir, r.Group), &pb.Checkpoint{}
-	if err := readMessage(options.FS, filepath.Join(dir, checkpointFile), checkpoint); err != nil {
+	if err := s.identity.update(func(stored *pb.Identity) { stored.Cluster.Incarnation++ }); err != nil {
 		return err
 	}
-	if checkpoint.Position.GetIndex() == 0 {
-		return errors.New("the replica had not been filled yet")
+	for _, r := range s.Replicas {
+		if err := s.SalvageReplica(r); err != nil {
+			return err
+		}
 	}
-	r.Manifest = checkpoint.Manifest
-	log, err := wal.Open(walOptions(options, dir), decodePosition(checkpoint.Position))
+	return nil
+}
+
+// SalvageReplica restarts one group from what is readable here. Outside Salvage,
+// that is safe only for a group that has no other replica.
+func (s *Stopped) SalvageReplica(r *Remains) (err error) {
+	switch {
+	case r.CheckpointErr != nil:
+		err = r.startEmpty(s.Node())
+	case r.LogErr != nil:
+		err = r.replaceLog()
+	}
+	if err == nil {
+		err = r.seize()
+	}
+	if err != nil {
+		return fmt.Errorf("salvage %s: %w", r.dir, err)
+	}
+	return nil
+}
+
+func (r *Remains) startEmpty(node int32) error {
+	if err := r.setAside(r.dir, r.AsideDir); err != nil {
+		return err
+	}
+	id := replicaID(Member{Node: node, Disk: uuid.New()})
+	position := wal.Position{Index: foundingPosition.Index, Term: r.rescued.Term + salvageTermJump}
+	r.checkpoint = &pb.Checkpoint{Replica: id, Position: encodePosition(position), ServersIndex: 1, Servers: []*pb.Server{{Id: id, Voter: true}}}
+	if err := wal.Create(walOptions(r.options, r.dir), position); err != nil {
+		return err
+	}
+	return writeMessage(r.options.FS, filepath.Join(r.dir, checkpointFile), r.checkpoint)
+}
+
+// replaceLog builds the new log beside the old, so that a crash leaves no half of one in use.
+func (r *Remains) replaceLog() error {
+	options := walOptions(r.options, r.dir)
+	damaged := options.Dir
+	options.Dir += ".new"
+	if err := errors.Join(options.FS.Remove(options.Dir), wal.Create(options, r.position())); err != nil {
+		return err
+	}
+	log, err := wal.Open(options, r.position())
+	if err != nil {
+		return err
+	}
+	drafts := make([]wal.Draft, len(r.rescued.Entries))
+	for i, entry := range r.rescued.Entries {
+		drafts[i] = wal.Draft{Position: entry.Position, Type: entry.Type, Parts: [][]byte{entry.Data}}
+	}
+	if err := errors.Join(log.Append(drafts), log.SaveVote(wal.Vote{CurrentTerm: r.rescued.Term + salvageTermJump}), log.Close()); err != nil {
+		return err
+	}
+	aside, err := unusedName(options.FS, damaged+asideInfix)
+	if err != nil {
+		return err
+	}
+	if err := r.setAside(damaged, aside); err != nil {
+		return err
+	}
+	return errors.Join(options.FS.Rename(options.Dir, damaged), options.FS.SyncDir(r.dir))
+}
+
+func (r *Remains) setAside(name, aside string) error {
+	if err := r.options.FS.Rename(name, aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return r.options.FS.SyncDir(filepath.Dir(name))
+}
+
+func unusedName(fileSystem disk.FS, prefix string) (string, error) {
+	names, err := fileSystem.List(filepath.Dir(prefix))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	for number := 1; ; number++ {
+		if name := prefix + strconv.Itoa(number); !slices.Contains(names, filepath.Base(name)) {
+			return name, nil
+		}
+	}
+}
+
+// seize makes the replica its group's only voter, in a term far ahead.
+func (r *Remains) seize() (err error) {
+	log, err := wal.Open(walOptions(r.options, r.dir), r.position())
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, log.Close()) }()
 	last := log.Last()
-	if r.LastIndex, r.LastTerm = last.Index, last.Term; !seize {
-		return nil
-	}
 	term := max(log.Vote().CurrentTerm, last.Term) + salvageTermJump
 	if err := log.SaveVote(wal.Vote{CurrentTerm: term}); err != nil {
 		return err
 	}
-	alone := raft.EncodeConfiguration(decodeServers([]*pb.Server{{Id: checkpoint.Replica, Voter: true}}))
+	alone := raft.EncodeConfiguration(decodeServers([]*pb.Server{{Id: r.checkpoint.Replica, Voter: true}}))
 	position := wal.Position{Index: last.Index + 1, Term: term}
 	if err := log.Append([]wal.Draft{{Position: position, Type: uint8(raft.LogConfiguration), Parts: [][]byte{alone}}}); err != nil {
 		return err

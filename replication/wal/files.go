@@ -110,9 +110,9 @@ func (l *Log) activeFile() *file {
 
 func (l *Log) nextFileBytes(full *file) int64 {
 	if time.Since(full.started) > busyFileAge {
-		return min(full.size, l.options.MaxFileBytes)
+		return min(full.size, l.FileBytes())
 	}
-	return min(full.size*fileGrowth, l.options.MaxFileBytes)
+	return min(full.size*fileGrowth, l.FileBytes())
 }
 
 func (l *Log) roll(size int64) error {
@@ -189,7 +189,7 @@ func (l *Log) retire(index uint64, keepBytes int64) (retired []*file, spareRoom 
 		l.base = Position{Index: l.base.Index + uint64(count), Term: l.slots[count-1].term}
 		l.slots = slices.Clone(l.slots[count:])
 	}
-	return retired, l.options.MaxSpareFiles - len(l.spares)
+	return retired, l.maxSpares() - len(l.spares)
 }
 
 // Purge erases what it can of the entries through index, so that deleted records

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"splav/buffer"
@@ -32,12 +33,15 @@ type Options struct {
 	MaxFileBytes int64
 	// MaxSpareFiles is how many full-sized files wait for reuse.
 	MaxSpareFiles int
+	// ReadOnly makes Open change nothing. Writes then fail.
+	ReadOnly bool
 }
 
 // Log is safe for concurrent use, and readers never wait for a sync. After one
 // failed write, all writes fail until the log is opened again.
 type Log struct {
 	options Options
+	room    atomic.Int64
 
 	// writer is held, as a lock, across disk writes. It guards the fields below it.
 	writer chan struct{}

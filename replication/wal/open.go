@@ -32,6 +32,7 @@ func Create(options Options, checkpoint Position) error {
 // that do not lead through checkpoint, as after a catch-up, are discarded.
 func Open(options Options, checkpoint Position) (*Log, error) {
 	l := &Log{options: options, writer: make(chan struct{}, 1)}
+	l.room.Store(unlimitedRoom)
 	if err := l.load(checkpoint); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -45,6 +46,9 @@ func (l *Log) load(checkpoint Position) error {
 	}
 	if err := l.replayFiles(); err != nil {
 		return err
+	}
+	if l.options.ReadOnly {
+		return l.joinTo(checkpoint)
 	}
 	// After a kill, the last frame and the last name may be in the page cache only.
 	if err := errors.Join(l.activeFile().handle.Sync(), l.options.FS.SyncDir(l.options.Dir)); err != nil {
@@ -73,7 +77,7 @@ func (l *Log) openFiles(checkpoint uint64) (unneeded []string, err error) {
 		name = filepath.Join(l.options.Dir, name)
 		switch isLive := strings.HasSuffix(name, liveSuffix); {
 		case isLive && wanted(name):
-			f, err := openFile(l.options.FS, name)
+			f, err := openFile(l.options, name)
 			if err != nil {
 				return nil, err
 			}
@@ -88,8 +92,12 @@ func (l *Log) openFiles(checkpoint uint64) (unneeded []string, err error) {
 	return unneeded, nil
 }
 
-func openFile(fileSystem disk.FS, name string) (*file, error) {
-	handle, err := fileSystem.Open(name, disk.Direct)
+func openFile(options Options, name string) (*file, error) {
+	mode := disk.Direct
+	if options.ReadOnly {
+		mode |= disk.ReadOnly
+	}
+	handle, err := options.FS.Open(name, mode)
 	if err != nil {
 		return nil, err
 	}
@@ -150,6 +158,9 @@ func (l *Log) undoRoll() error {
 		return fmt.Errorf("%w: %s ends early, at byte %d", disk.ErrDamaged, previous.name, previous.end)
 	}
 	l.files = l.files[:len(l.files)-1]
+	if l.options.ReadOnly {
+		return unused.handle.Close()
+	}
 	return errors.Join(unused.handle.Close(), l.options.FS.Remove(unused.name))
 }
 
@@ -233,8 +244,9 @@ func (l *Log) joinTo(checkpoint Position) error {
 	case l.Holds(checkpoint):
 		l.base, l.slots = Position{Index: l.base.Index + 1, Term: l.slots[0].term}, l.slots[1:]
 	default:
-		l.base, l.slots = checkpoint, nil
-		return l.writeSmall(kindReset, nil)
+		if l.base, l.slots = checkpoint, nil; !l.options.ReadOnly {
+			return l.writeSmall(kindReset, nil)
+		}
 	}
 	return nil
 }
