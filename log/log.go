@@ -32,6 +32,10 @@ const (
 
 // Store is what the logs of one node share.
 type Store struct {
+	// CheckRoom is asked before compaction or repair writes so many bytes, and may
+	// refuse. Replace it before opening any log.
+	CheckRoom func(bytes int) error
+
 	fs     disk.FS
 	files  *segment.Files
 	logger *slog.Logger
@@ -46,7 +50,7 @@ func NewStore(fs disk.FS, openFiles int, logger *slog.Logger) *Store {
 	if logger == nil {
 		logger = slog.New(slog.DiscardHandler)
 	}
-	return &Store{fs: fs, files: segment.NewFiles(fs, 0, openFiles), logger: logger}
+	return &Store{CheckRoom: func(int) error { return nil }, fs: fs, files: segment.NewFiles(fs, 0, openFiles), logger: logger}
 }
 
 // FS is the file system that the logs are on.

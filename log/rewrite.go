@@ -64,6 +64,9 @@ func (w *rewrite) flush() error {
 	if len(entries) == 0 {
 		return nil
 	}
+	if err := w.log.store.CheckRoom(len(w.buffered)); err != nil {
+		return err
+	}
 	if err := w.current().Write(entries); err != nil {
 		return err
 	}

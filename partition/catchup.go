@@ -145,6 +145,9 @@ func (c *catchUp) pullAll(ctx context.Context) error {
 			wants[i] = &partitionpb.PullRequest_Want{Id: saveID(l.id), Offset: l.log.End()}
 		}
 		answers, err := c.pull(ctx, c.source, c.manifest.Reconciles, wants)
+		if err == nil {
+			err = c.logs.CheckRoom(transferBytes(answers))
+		}
 		if err != nil {
 			return errors.Join(err, c.keepProgress())
 		}
@@ -161,6 +164,13 @@ func (c *catchUp) pullAll(ctx context.Context) error {
 		round = slices.DeleteFunc(round, done)
 	}
 	return nil
+}
+
+func transferBytes(answers []*partitionpb.PullReply_Answer) (bytes int) {
+	for _, answer := range answers {
+		bytes += len(answer.Transfer)
+	}
+	return bytes
 }
 
 func (c *catchUp) take(l *logCopy, answer *partitionpb.PullReply_Answer) error {

@@ -33,8 +33,8 @@ const (
 // full node, and the others go on without it.
 type space struct {
 	fs           disk.FS
-	dir          atomic.Pointer[string] // of any shard; all are on one volume
-	reserveBytes int64                  // negative: by the size of the volume
+	dir          string
+	reserveBytes int64 // negative: by the size of the volume
 	logger       *slog.Logger
 
 	allowance atomic.Int64 // bytes to admit before looking again
@@ -65,11 +65,7 @@ func (s *space) admit(now time.Time, bytes int, replicas []int32) error {
 
 // sample looks at the local disk. One that cannot be asked is left to fail on write.
 func (s *space) sample(now time.Time) (low bool) {
-	dir := s.dir.Load()
-	if dir == nil {
-		return false
-	}
-	volume, err := s.fs.Space(*dir)
+	volume, err := s.fs.Space(s.dir)
 	if err != nil {
 		return false
 	}

@@ -49,10 +49,13 @@ func NewStore(o Options) *Store {
 		environment: newEnvironment(o.FS, o.Logger, o.Host.Call),
 		host:        o.Host, settings: o.Settings, stop: stop,
 		shards: map[replication.GroupID]*Shard{},
-		space:  &space{fs: o.FS, reserveBytes: o.Settings.DiskReserveBytes, logger: o.Logger, wanted: make(chan struct{}, 1)},
+		space:  &space{fs: o.FS, dir: o.Host.Dir(), reserveBytes: o.Settings.DiskReserveBytes, logger: o.Logger, wanted: make(chan struct{}, 1)},
 	}
 	o.Host.Handle(pullMethod, s.servePull)
 	o.Host.Handle(spaceMethod, s.space.serve)
+	s.logs.CheckRoom = s.space.checkRoom
+	s.space.trimBallast() // before any group writes to a disk that may be full
+	s.tasks.Go(func() { s.space.keepBallast(ctx) })
 	s.startUpkeep(ctx)
 	return s
 }
@@ -69,7 +72,6 @@ func (s *Store) Open(spec replication.Spec) (*Shard, error) {
 		shard.machine.stop()
 		return nil, fmt.Errorf("open shard %d: %w", spec.ID, err)
 	}
-	s.space.dir.Store(&shard.machine.dir)
 	s.mu.Lock()
 	s.shards[spec.ID] = shard
 	s.mu.Unlock()
