@@ -13,13 +13,13 @@ import (
 )
 
 func newClusterCommand() *cobra.Command {
-	return newParentCommand("cluster", "Inspect the cluster", reporting(&cobra.Command{
+	return newParentCommand("cluster", "Inspect or recover the cluster", reporting(&cobra.Command{
 		Use: "status", Short: "Show the nodes, and whether every partition is led and in sync", Args: arguments(0, 0),
 		Long: `Show the nodes, and whether every partition is led and in sync. Health is healthy,
 degraded (a node is down or a replica is behind) or unavailable (a partition has no
 leader). The exit status is 0 whenever the cluster answered.`,
 		Example: "  splav cluster status",
-	}, askClusterStatus))
+	}, askClusterStatus), newRecoverCommand())
 }
 
 type clusterStatus struct {
