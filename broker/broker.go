@@ -29,7 +29,8 @@ type Broker struct {
 	settings *settings.Broker
 	logger   *slog.Logger
 
-	server *protocol.Server
+	server   *protocol.Server
+	sessions *sessionCache
 	// decompressing holds a token for each compressed batch being validated, so
 	// that the memory they expand into does not grow with the connections.
 	decompressing chan struct{}
@@ -42,6 +43,7 @@ func New(options Options) *Broker {
 		groups:        options.Groups,
 		settings:      options.Settings,
 		logger:        options.Logger,
+		sessions:      newSessionCache(options.Settings.FetchSessionSlots),
 		decompressing: make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
 	b.server = protocol.NewServer(b.routes(), protocol.Limits{
@@ -56,4 +58,7 @@ func New(options Options) *Broker {
 func (b *Broker) Serve(listener net.Listener) error { return b.server.Serve(listener) }
 
 // Close sends the replies that are due, and returns once every client is disconnected.
-func (b *Broker) Close() { b.server.Close() }
+func (b *Broker) Close() {
+	b.server.Close()
+	b.sessions.close()
+}

@@ -2,14 +2,12 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"splav/cluster"
-	"splav/partition"
 	"splav/protocol"
 )
 
@@ -17,163 +15,115 @@ const (
 	readCommitted = 1
 
 	firstFetchVersionWithHints = 16
+
+	// A request at either epoch is a full one: it lists all its partitions, and ends
+	// the session it names. The first also asks for a new session.
+	openingEpoch = 0
+	closingEpoch = -1
 )
 
-// fetch keeps no sessions. It answers with session id 0, which tells a client to
-// go on sending full requests.
-func (b *Broker) fetch(ctx context.Context, _ protocol.Client, body kmsg.Request) protocol.Reply {
+func (b *Broker) fetch(ctx context.Context, client protocol.Client, body kmsg.Request) protocol.Reply {
 	request := body.(*kmsg.FetchRequest)
-	if full := request.SessionEpoch == 0 || request.SessionEpoch == -1; !full {
-		response := kmsg.NewPtrFetchResponse()
-		response.ErrorCode = kerr.FetchSessionIDNotFound.Code
-		return protocol.Reply{Body: response}
+	if request.SessionEpoch == openingEpoch || request.SessionEpoch == closingEpoch {
+		return b.fetchInFull(ctx, client, request)
 	}
-	poll := b.newPoll(request)
-	if wait := min(time.Duration(request.MaxWaitMillis)*time.Millisecond, maxWait); !poll.read(ctx) && wait > 0 {
-		poll.await(ctx, wait)
-	}
-	return b.fetchReply(request, poll.sources)
+	return b.fetchChanges(ctx, client, request)
 }
 
-// poll is one Fetch, from its first read until it has enough or its time is up.
-type poll struct {
-	sources            []source
-	minBytes, maxBytes int
-	barriers           barriers
+func (b *Broker) fetchInFull(ctx context.Context, client protocol.Client, request *kmsg.FetchRequest) protocol.Reply {
+	b.sessions.end(client.Host, request.SessionID)
+	p := newPoll(b.cluster, request)
+	p.update(request)
+	var s *session
+	if request.SessionEpoch == openingEpoch {
+		s = b.sessions.open(client.Host, p, usesTopicIDs(request))
+	}
+	if s == nil {
+		defer p.close()
+		p.run(ctx, b.fetchLimits(request), nil)
+		return b.fetchReply(request, noSession, p)
+	}
+	defer b.sessions.release(s)
+	p.watch()
+	p.run(ctx, b.fetchLimits(request), s.ended)
+	return b.fetchReply(request, s.id, p)
 }
 
-// source is one requested partition, and what was last read from it.
-type source struct {
-	asked     *kmsg.FetchRequestTopicPartition
-	topic     *cluster.Topic
-	partition *partition.Partition
-
-	records protocol.Records
-	offsets partition.Offsets
-	err     error
+func (b *Broker) fetchChanges(ctx context.Context, client protocol.Client, request *kmsg.FetchRequest) protocol.Reply {
+	s, err := b.sessions.resume(client.Host, request.SessionID, request.SessionEpoch, usesTopicIDs(request))
+	if err != nil {
+		return sessionFailure(err)
+	}
+	defer b.sessions.release(s)
+	s.poll.update(request)
+	s.poll.forget(request.ForgottenTopics)
+	if len(s.poll.sources) == 0 {
+		b.sessions.end(client.Host, s.id)
+		return b.fetchReply(request, noSession, s.poll)
+	}
+	if !b.sessions.grow(s) {
+		return sessionFailure(kerr.FetchSessionIDNotFound)
+	}
+	s.poll.run(ctx, b.fetchLimits(request), s.ended)
+	return b.fetchReply(request, s.id, s.poll)
 }
 
-func (b *Broker) newPoll(request *kmsg.FetchRequest) poll {
-	p := poll{maxBytes: min(max(int(request.MaxBytes), 0), b.settings.FetchMaxBytes)}
-	p.minBytes = min(int(request.MinBytes), max(p.maxBytes, 1))
-	count := 0
-	for _, requested := range request.Topics {
-		count += len(requested.Partitions)
-	}
-	p.sources = make([]source, 0, count)
-	image := b.cluster.Image()
-	for _, requested := range request.Topics {
-		topic, err := findTopic(image, request.Version, requested.Topic, requested.TopicID)
-		for i := range requested.Partitions {
-			s := source{asked: &requested.Partitions[i], topic: topic, err: err}
-			if err == nil {
-				s.partition, s.err = b.cluster.Local(topic, s.asked.Partition)
-			}
-			p.sources = append(p.sources, s)
-		}
-	}
-	return p
+func usesTopicIDs(request *kmsg.FetchRequest) bool {
+	return request.Version >= firstVersionWithTopicIDs
 }
 
-// await reads again whenever a partition changes, until there is enough.
-func (p *poll) await(ctx context.Context, wait time.Duration) {
-	watcher := partition.NewWatcher()
-	defer watcher.Close()
-	for i := range p.sources {
-		watcher.Watch(p.sources[i].partition) // an error would have been answered at once
-	}
-	timeout := time.NewTimer(wait)
-	defer timeout.Stop()
-	// The first round catches what came before the watching began.
-	for !p.read(ctx) {
-		select {
-		case <-watcher.Woken():
-		case <-timeout.C:
-			return
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// read replaces what the sources hold, and reports whether to answer now.
-func (p *poll) read(ctx context.Context) (enough bool) {
-	total := 0
-	for i := range p.sources {
-		s := &p.sources[i]
-		if s.err == nil {
-			// The first batch is sent whatever its size, or a consumer could be stuck behind it.
-			p.readSource(ctx, s, min(int(s.asked.PartitionMaxBytes), p.maxBytes-total), total == 0)
-		}
-		if s.records != nil {
-			total += s.records.Len()
-		}
-		enough = enough || s.err != nil || total > 0 && s.hasBacklog()
-	}
-	return enough || total >= p.minBytes || len(p.sources) == 0
-}
-
-func (p *poll) readSource(ctx context.Context, s *source, maxBytes int, atLeastOne bool) {
-	if s.read(maxBytes, atLeastOne); !errors.Is(s.err, kerr.OffsetOutOfRange) {
-		return
-	}
-	// This error makes a consumer skip or repeat records, so only a proven leader may give it.
-	if p.barriers == nil {
-		p.barriers = barriers{}
-	}
-	ctx, cancel := context.WithTimeout(ctx, defaultWait)
-	defer cancel()
-	if s.err = p.barriers.pass(ctx, s.partition); s.err == nil {
-		s.read(maxBytes, atLeastOne)
-	}
-}
-
-func (s *source) read(maxBytes int, atLeastOne bool) {
-	if s.records != nil {
-		s.records.Close()
-		s.records = nil
-	}
-	if s.err = s.partition.CheckEpoch(s.asked.CurrentLeaderEpoch); s.err == nil {
-		s.records, s.offsets, s.err = s.partition.Read(s.asked.FetchOffset, max(maxBytes, 0), atLeastOne)
-	}
-}
-
-// hasBacklog reports records that this reply cannot carry, and that waiting would only delay.
-func (s *source) hasBacklog() bool {
-	if s.records == nil {
-		return s.asked.FetchOffset < s.offsets.End
-	}
-	return s.records.Short()
-}
-
-func (b *Broker) fetchReply(request *kmsg.FetchRequest, sources []source) protocol.Reply {
+func sessionFailure(err error) protocol.Reply {
 	response := kmsg.NewPtrFetchResponse()
-	response.Topics = make([]kmsg.FetchResponseTopic, len(request.Topics))
+	response.ErrorCode = protocol.ErrorCode(err)
+	return protocol.Reply{Body: response}
+}
+
+func (b *Broker) fetchLimits(request *kmsg.FetchRequest) pollLimits {
+	maxBytes := min(max(int(request.MaxBytes), 0), b.settings.FetchMaxBytes)
+	return pollLimits{
+		minBytes: min(int(request.MinBytes), max(maxBytes, 1)),
+		maxBytes: maxBytes,
+		wait:     min(time.Duration(request.MaxWaitMillis)*time.Millisecond, maxWait),
+	}
+}
+
+func (b *Broker) fetchReply(request *kmsg.FetchRequest, sessionID int32, p *poll) protocol.Reply {
+	response, sources := kmsg.NewPtrFetchResponse(), p.takeNews()
+	response.SessionID = sessionID
 	answers, records := make([]kmsg.FetchResponseTopicPartition, len(sources)), make([]protocol.Records, len(sources))
 	var leaders []cluster.Node
-	for i := range sources {
-		s, answer := &sources[i], &answers[i]
-		answer.Default()
-		answer.Partition, records[i] = s.asked.Partition, s.records
-		if s.err != nil {
-			answer.ErrorCode, answer.HighWatermark = protocol.ErrorCode(s.err), -1
-			if request.Version >= firstFetchVersionWithHints {
-				answer.CurrentLeader.LeaderID, answer.CurrentLeader.LeaderEpoch = b.leaderHint(s.topic, s.asked.Partition, s.err, &leaders)
-			}
-			continue
+	first := 0 // of the present topic
+	for i, s := range sources {
+		answers[i] = s.answer(p.committed)
+		if s.err != nil && request.Version >= firstFetchVersionWithHints {
+			hint := &answers[i].CurrentLeader
+			hint.LeaderID, hint.LeaderEpoch = b.leaderHint(s.topic, s.key.index, s.err, &leaders)
 		}
-		answer.HighWatermark, answer.LastStableOffset, answer.LogStartOffset = s.offsets.End, s.offsets.End, s.offsets.Start
-		if request.IsolationLevel == readCommitted {
-			answer.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
+		records[i] = p.deliver(s)
+		if next := i + 1; next == len(sources) || sources[next].key.topic != s.key.topic {
+			response.Topics = append(response.Topics, kmsg.FetchResponseTopic{Topic: s.key.topic.name, TopicID: s.key.topic.id, Partitions: answers[first:next]})
+			first = next
 		}
-	}
-	for i, topic := range request.Topics {
-		n := len(topic.Partitions)
-		response.Topics[i] = kmsg.FetchResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: answers[:n]}
-		answers = answers[n:]
 	}
 	for _, node := range leaders {
 		response.Brokers = append(response.Brokers, kmsg.FetchResponseBroker{NodeID: node.ID, Host: node.Host, Port: node.Port})
 	}
 	return protocol.Reply{Body: response, Records: records}
+}
+
+func (s *source) answer(committed bool) kmsg.FetchResponseTopicPartition {
+	answer := kmsg.NewFetchResponseTopicPartition()
+	answer.Partition = s.key.index
+	if s.err != nil {
+		answer.ErrorCode, answer.HighWatermark = protocol.ErrorCode(s.err), -1
+		return answer
+	}
+	answer.HighWatermark, answer.LastStableOffset, answer.LogStartOffset = s.offsets.End, s.offsets.Stable, s.offsets.Start
+	if committed {
+		answer.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(s.aborted))
+		for i, aborted := range s.aborted {
+			answer.AbortedTransactions[i].ProducerID, answer.AbortedTransactions[i].FirstOffset = aborted.ProducerID, aborted.FirstOffset
+		}
+	}
+	return answer
 }

@@ -72,16 +72,3 @@ func TestDeletingATopicEndsItsLongPolls(t *testing.T) {
 		}
 	})
 }
-
-func TestFetchOpensNoSessions(t *testing.T) {
-	withCluster(t, 1, func(t *testing.T, c *testCluster) {
-		c.createTopic("t")
-		client, request := c.dial(1), fetchRequest("t", 0)
-		request.SessionEpoch = 0
-		if response := ask[*kmsg.FetchResponse](client, request); response.ErrorCode != 0 || response.SessionID != 0 || len(response.Topics) != 1 {
-			t.Errorf("asking for a session got %+v", response)
-		}
-		request.SessionID, request.SessionEpoch = 5, 1
-		expect(t, "an incremental fetch", ask[*kmsg.FetchResponse](client, request).ErrorCode, kerr.FetchSessionIDNotFound)
-	})
-}

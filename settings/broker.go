@@ -21,6 +21,7 @@ type Broker struct {
 	SocketRequestMaxBytes int
 	QueuedMaxRequestBytes int64 // at least SocketRequestMaxBytes
 	FetchMaxBytes         int
+	FetchSessionSlots     int
 	MaxConnections        int
 	ConnectionsMaxIdle    time.Duration
 
@@ -146,6 +147,8 @@ var nodeTable = []row[Broker]{
 		"Memory for requests in flight, beyond which reading waits. -1 is 256 MiB, or socket.request.max.bytes if that is more."},
 	{"fetch.max.bytes", "57671680", integer(1024, func(b *Broker, n int64) { b.FetchMaxBytes = int(n) }),
 		"The most record bytes in one fetch reply. Its first batch is always sent whole."},
+	{"max.incremental.fetch.session.cache.slots", "1000", integer(0, func(b *Broker, n int64) { b.FetchSessionSlots = int(n) }),
+		"Room for fetch sessions. A session takes a slot, of 128 KiB, for about every 250 partitions."},
 	{"max.connections", "20000", integer(1, func(b *Broker, n int64) { b.MaxConnections = int(n) }),
 		"The most client connections to this node. Kafka has no limit by default."},
 	{"connections.max.idle.ms", "600000", long(-1, func(b *Broker, n int64) {
