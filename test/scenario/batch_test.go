@@ -33,7 +33,7 @@ func (c *cluster) newSequencedBatch(e entry, producer *kmsg.InitProducerIDRespon
 func (c *cluster) initProducer() (producer *kmsg.InitProducerIDResponse) {
 	c.t.Helper()
 	c.await("a producer id is granted", func() (err error) {
-		if producer, err = kmsg.NewPtrInitProducerIDRequest().RequestWith(c.ctx, c.client); err != nil {
+		if producer, err = kmsg.NewPtrInitProducerIDRequest().RequestWith(c.ctx, c.newClient()); err != nil {
 			return err
 		}
 		return kerr.ErrorForCode(producer.ErrorCode)
@@ -52,9 +52,10 @@ func (c *cluster) sendBatch(node int32, name string, partition int32, batch []by
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(c.ctx, waitTimeout)
 	defer cancel()
+	connection := c.newClient().SeedBrokers()[node-1]
 	lookUp := kmsg.NewPtrMetadataRequest()
 	lookUp.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
-	metadata, err := lookUp.RequestWith(ctx, c.connection(node))
+	metadata, err := lookUp.RequestWith(ctx, connection)
 	c.must(err)
 
 	request := kmsg.NewPtrProduceRequest()
@@ -63,7 +64,7 @@ func (c *cluster) sendBatch(node int32, name string, partition int32, batch []by
 		Topic: name, TopicID: metadata.Topics[0].TopicID,
 		Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: batch}},
 	}}
-	response, err := request.RequestWith(ctx, c.connection(node))
+	response, err := request.RequestWith(ctx, connection)
 	c.must(err)
 	answer := response.Topics[0].Partitions[0]
 	return outcome{answer.BaseOffset, kerr.ErrorForCode(answer.ErrorCode)}

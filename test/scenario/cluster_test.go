@@ -35,10 +35,8 @@ const (
 // cluster is one test's nodes. Its methods fail that test.
 type cluster struct {
 	*launch.Cluster
-	t      *testing.T
-	ctx    context.Context
-	client *kgo.Client
-	admin  *kadm.Client
+	t   *testing.T
+	ctx context.Context
 }
 
 // newCluster starts three nodes and creates the topic. It makes the test parallel.
@@ -54,8 +52,6 @@ func newCluster(t *testing.T, settings map[string]string) *cluster {
 	}
 	c := &cluster{Cluster: launched, t: t, ctx: ctx}
 	t.Cleanup(c.close)
-	c.client = c.newClient()
-	c.admin = kadm.NewClient(c.client)
 	c.createTopic(topic, partitions, nil)
 	return c
 }
@@ -98,6 +94,16 @@ func (c *cluster) newClient(options ...kgo.Opt) *kgo.Client {
 	return client
 }
 
+// admin returns a new client of the running nodes, for one question. In admin
+// requests, franz-go gives up on a dead seed and keeps asking a dead coordinator.
+func (c *cluster) admin() *kadm.Client {
+	var seeds []string
+	for _, node := range c.runningNodes() {
+		seeds = append(seeds, c.Node(node).Address())
+	}
+	return kadm.NewClient(c.newClient(kgo.SeedBrokers(seeds...)))
+}
+
 func (c *cluster) must(err error) {
 	c.t.Helper()
 	if err != nil {
@@ -137,7 +143,7 @@ func differ[T any](want, got T) error {
 
 func (c *cluster) createTopic(name string, partitions int32, configs map[string]*string) {
 	c.t.Helper()
-	_, err := c.admin.CreateTopic(c.ctx, partitions, nodes, configs, name)
+	_, err := c.admin().CreateTopic(c.ctx, partitions, nodes, configs, name)
 	c.must(err)
 	c.awaitHealthy(name)
 }
@@ -164,7 +170,9 @@ type partitionState = kmsg.MetadataResponseTopicPartition
 func (c *cluster) metadataFrom(node int32, name string) ([]partitionState, error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
-	response, err := request.RequestWith(c.ctx, c.connection(node))
+	client := c.newClient()
+	defer client.Close()
+	response, err := request.RequestWith(c.ctx, client.SeedBrokers()[node-1])
 	if err != nil {
 		return nil, err
 	}
@@ -175,9 +183,6 @@ func (c *cluster) metadataFrom(node int32, name string) ([]partitionState, error
 	slices.SortFunc(states, func(a, b partitionState) int { return int(a.Partition - b.Partition) })
 	return states, nil
 }
-
-// connection reaches one node, whatever the metadata says of it.
-func (c *cluster) connection(node int32) *kgo.Broker { return c.client.SeedBrokers()[node-1] }
 
 // awaitPartitions waits until every running node reports every partition as wanted.
 func (c *cluster) awaitPartitions(name, what string, wanted func(partitionState) bool) (states []partitionState) {

@@ -27,7 +27,7 @@ func TestNewOwnerResumesAtTheLastCommit(t *testing.T) {
 
 	// The hardest case: the node both coordinates the group and leads the dead consumer's partition.
 	c.awaitHealthy("__consumer_offsets")
-	coordinator := c.admin.FindGroupCoordinators(c.ctx, group)[group]
+	coordinator := c.admin().FindGroupCoordinators(c.ctx, group)[group]
 	c.must(coordinator.Err)
 	orphan := slices.IndexFunc(c.awaitHealthy(topic), func(p partitionState) bool { return p.Leader == coordinator.NodeID })
 	owners[orphan].die()

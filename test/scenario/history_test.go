@@ -75,7 +75,9 @@ func (c *cluster) write(name, label string, each int) (written history) {
 func (c *cluster) endOffsets(name string) (ends [partitions]int64) {
 	c.t.Helper()
 	c.await("the end offsets are listed", func() error {
-		listed, err := c.admin.ListEndOffsets(c.ctx, name)
+		admin := c.admin()
+		defer admin.Close()
+		listed, err := admin.ListEndOffsets(c.ctx, name)
 		for p := range ends {
 			ends[p] = listed[name][int32(p)].Offset
 		}
@@ -89,7 +91,7 @@ func (c *cluster) expectLog(name string, want history) {
 	c.t.Helper()
 	equal(c, "end offsets", want.ends(), c.endOffsets(name))
 	client := c.newClient(kgo.ConsumeTopics(name))
-	defer client.PurgeTopicsFromClient(name)
+	defer client.Close()
 	var got history
 	for got.ends() != want.ends() {
 		fetches := client.PollFetches(c.ctx)

@@ -111,7 +111,9 @@ func (c *cluster) awaitOwners(group string, members ...*member) []*member {
 	var owners []*member
 	mostEach := (partitions + len(members) - 1) / len(members)
 	c.await("group "+group+" is stable", func() error {
-		described, err := c.admin.DescribeGroups(c.ctx, group)
+		admin := c.admin()
+		defer admin.Close()
+		described, err := admin.DescribeGroups(c.ctx, group)
 		if err := errors.Join(err, described.Error()); err != nil {
 			return err
 		}
@@ -171,7 +173,7 @@ func (c *cluster) commitAll(owners []*member, offsets [partitions]int64) {
 
 func (c *cluster) committed(group string) (offsets [partitions]int64) {
 	c.t.Helper()
-	fetched, err := c.admin.FetchOffsets(c.ctx, group)
+	fetched, err := c.admin().FetchOffsets(c.ctx, group)
 	c.must(errors.Join(err, fetched.Error()))
 	for p := range offsets {
 		offsets[p] = -1

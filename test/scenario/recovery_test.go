@@ -78,7 +78,9 @@ func TestNodeBehindTheRecycledLogCatchesUp(t *testing.T) {
 	load := c.startLoad()
 	c.Node(3).Kill()
 	// About 1 MB for each partition, which is more than a shard's log keeps for any follower.
-	load.awaitMore(5000)
+	for range 10 {
+		load.awaitMore(500)
+	}
 	earlier := c.logOf(3)
 	c.restart(3)
 	c.awaitHealthy(topic)
