@@ -24,9 +24,9 @@ var clients = []struct {
 	short  bool
 }{
 	{"Java", program(java), allCodecs, false},
-	{"KafkaJS", program(node("kafkajs_client.js")), []string{"none", "gzip"}, false},
-	{"kafka-python", program(python("kafka_python_client.py")), allCodecs, false},
-	{"confluent-kafka", program(python("confluent_client.py")), allCodecs, false},
+	{"KafkaJS", node("kafkajs_client.js"), []string{"none", "gzip"}, false},
+	{"kafka-python", python("kafka_python_client.py"), allCodecs, false},
+	{"confluent-kafka", python("confluent_client.py"), allCodecs, false},
 	{"kafka-go", kafkaGo{}, allCodecs, true},
 	{"kcat", kcat{}, allCodecs, true},
 	{"sarama", saramaClient{}, allCodecs, true},

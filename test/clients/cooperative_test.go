@@ -66,7 +66,7 @@ func TestCooperativeRebalanceMovesOnlyWhatItMust(t *testing.T) {
 		short  bool
 	}{
 		{"Java", program(java), false},
-		{"confluent-kafka", program(python("confluent_client.py")), false},
+		{"confluent-kafka", python("confluent_client.py"), false},
 		{"franz-go", franz{}, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
