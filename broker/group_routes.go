@@ -19,8 +19,13 @@ func (b *Broker) groupRoutes() []protocol.Route {
 		handle(kmsg.ListGroups, versions{0, 5}, b.listGroups),
 		handle(kmsg.DescribeGroups, versions{0, 6}, b.describeGroups),
 		handle(kmsg.DeleteGroups, versions{0, 3}, b.deleteGroups),
+		handle(kmsg.ConsumerGroupHeartbeat, versions{0, 1}, b.consumerGroupHeartbeat),
+		handle(kmsg.ConsumerGroupDescribe, versions{0, 1}, b.consumerGroupDescribe),
 	}
 }
+
+// memberHost spells an address as Java prints it, which tools expect.
+func memberHost(client protocol.Client) string { return "/" + client.Host }
 
 func textOrEmpty(text *string) string {
 	if text == nil {

@@ -15,7 +15,7 @@ func (b *Broker) joinGroup(ctx context.Context, client protocol.Client, request 
 		MemberID:          request.MemberID,
 		InstanceID:        request.InstanceID,
 		ClientID:          client.ID,
-		ClientHost:        "/" + client.Host, // as Java prints an address, which tools expect
+		ClientHost:        memberHost(client),
 		SessionTimeout:    time.Duration(request.SessionTimeoutMillis) * time.Millisecond,
 		RebalanceTimeout:  time.Duration(request.RebalanceTimeoutMillis) * time.Millisecond,
 		ProtocolType:      request.ProtocolType,

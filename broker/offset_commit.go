@@ -18,8 +18,9 @@ import (
 
 func (b *Broker) offsetCommit(ctx context.Context, _ protocol.Client, request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
 	commit := group.CommitRequest{
-		Caller:  classic.Caller{MemberID: request.MemberID, InstanceID: request.InstanceID, Generation: request.Generation},
-		Offsets: offsetsToCommit(b.cluster.Image(), request),
+		Caller:         classic.Caller{MemberID: request.MemberID, InstanceID: request.InstanceID, Generation: request.Generation},
+		PredatesEpochs: request.Version < 9,
+		Offsets:        offsetsToCommit(b.cluster.Image(), request),
 	}
 	if request.Version >= 2 && request.Version <= 4 && request.RetentionTimeMillis != -1 {
 		const longestMillis = math.MaxInt64 / int64(time.Millisecond)
@@ -52,20 +53,24 @@ func offsetsToCommit(image *cluster.Image, request *kmsg.OffsetCommitRequest) []
 	}
 	offsets := make([]group.Offset, 0, count)
 	for _, named := range request.Topics {
-		topic := image.Topic(named.Topic)
-		if request.Version >= 10 {
-			topic = image.TopicByID(named.TopicID)
-		}
 		for _, partition := range named.Partitions {
-			offset := existingPartition(topic, partition.Partition)
+			offset := namedPartition(image, named.Topic, named.TopicID, request.Version >= 10, partition.Partition)
 			offset.Offset, offset.LeaderEpoch, offset.Metadata = partition.Offset, partition.LeaderEpoch, textOrEmpty(partition.Metadata)
-			if topic == nil && request.Version >= 10 {
-				offset.Err = kerr.UnknownTopicID
-			}
 			offsets = append(offsets, offset)
 		}
 	}
 	return offsets
+}
+
+// namedPartition is existingPartition for a topic given by name or by id.
+func namedPartition(image *cluster.Image, name string, id [16]byte, byID bool, index int32) group.Offset {
+	if !byID {
+		return existingPartition(image.Topic(name), index)
+	}
+	if topic := image.TopicByID(id); topic != nil {
+		return existingPartition(topic, index)
+	}
+	return group.Offset{Partition: index, Err: kerr.UnknownTopicID}
 }
 
 // existingPartition names a partition of a topic, which may be nil, or refuses it.

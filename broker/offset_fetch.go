@@ -8,6 +8,7 @@ import (
 
 	"splav/cluster"
 	"splav/group"
+	"splav/group/classic"
 	"splav/protocol"
 )
 
@@ -21,6 +22,7 @@ func (b *Broker) offsetFetch(ctx context.Context, _ protocol.Client, request *km
 	queries := make([]group.Query, len(groups))
 	for i, asked := range groups {
 		queries[i] = offsetQuery(image, asked, request.Version >= 10)
+		queries[i].RequireStable = request.RequireStable
 	}
 	b.groups.Fetch(ctx, queries)
 
@@ -53,7 +55,7 @@ func (b *Broker) offsetFetch(ctx context.Context, _ protocol.Client, request *km
 }
 
 func onlyFetchedGroup(request *kmsg.OffsetFetchRequest) kmsg.OffsetFetchRequestGroup {
-	only := kmsg.OffsetFetchRequestGroup{Group: request.Group}
+	only := kmsg.OffsetFetchRequestGroup{Group: request.Group, MemberEpoch: -1}
 	if request.Topics != nil || request.Version < 2 {
 		only.Topics = make([]kmsg.OffsetFetchRequestGroupTopic, len(request.Topics))
 	}
@@ -79,7 +81,11 @@ func offsetQuery(image *cluster.Image, asked kmsg.OffsetFetchRequestGroup, byID 
 			offsets = append(offsets, offset)
 		}
 	}
-	return group.Query{Group: asked.Group, All: asked.Topics == nil, Offsets: distinct(offsets)}
+	query := group.Query{Group: asked.Group, All: asked.Topics == nil, Offsets: distinct(offsets)}
+	if asked.MemberID != nil || asked.MemberEpoch >= 0 {
+		query.Member = &classic.Caller{MemberID: textOrEmpty(asked.MemberID), Generation: asked.MemberEpoch}
+	}
+	return query
 }
 
 func fetchedTopics(offsets []group.Offset) []kmsg.OffsetFetchResponseGroupTopic {

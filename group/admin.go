@@ -25,7 +25,7 @@ func (c *Coordinator) List(ctx context.Context) ([]Listing, error) {
 	var listings []Listing
 	err := c.runtime.DoEverywhere(ctx, func(t *table, _ *coordinator.Step) {
 		for _, g := range t.groups {
-			listings = append(listings, Listing{g.id, "classic", g.classic.ProtocolType(), string(g.classic.State())})
+			listings = append(listings, g.listing())
 		}
 	})
 	if err != nil {
@@ -40,10 +40,14 @@ func (c *Coordinator) Describe(ctx context.Context, ids []string) ([]classic.Des
 	descriptions := make([]classic.Description, len(ids))
 	errs := c.decideEach(ctx, c.runtime.Do, ids, func(t *table, _ *coordinator.Step, i int) error {
 		g, err := t.existing(ids[i])
-		if err == nil {
-			descriptions[i] = g.classic.Describe()
+		if err != nil {
+			return err
 		}
-		return err
+		if g.consumer != nil {
+			return fmt.Errorf("%w: group %q is not a classic group", kerr.GroupIDNotFound, g.id)
+		}
+		descriptions[i] = g.classic.Describe()
+		return nil
 	})
 	return descriptions, errs
 }
@@ -65,9 +69,10 @@ func (t *table) delete(step *coordinator.Step, id string) error {
 	if err != nil {
 		return err
 	}
-	if g.classic.State() != classic.Empty {
+	if !g.empty() {
 		return fmt.Errorf("%w: group %q has members", kerr.NonEmptyGroup, id)
 	}
+	t.dropStaged(step, g)
 	t.erase(step, g)
 	return nil
 }
@@ -86,15 +91,15 @@ func (t *table) deleteOffsets(step *coordinator.Step, id string, offsets []Offse
 	if err != nil {
 		return err
 	}
-	if err := g.classic.AdmitOffsetDelete(); err != nil {
+	if err := g.members().AdmitOffsetDelete(); err != nil {
 		return err
 	}
 	for i := range offsets {
 		o := &offsets[i]
-		if o.Err == nil && g.classic.MayRead(o.Topic) {
+		if o.Err == nil && g.members().MayRead(o.Topic) {
 			o.Err = kerr.GroupSubscribedToTopic
 		}
-		if _, stored := g.offset(o.Topic, o.Partition); stored && o.Err == nil {
+		if _, stored := g.offset(o.Topic, o.Partition); o.Err == nil && (stored || t.unstable(id, o.Topic, o.Partition)) {
 			t.dropOffset(step, g, o.Topic, o.Partition)
 		}
 	}

@@ -30,6 +30,8 @@ type Offset struct {
 // CommitRequest is an OffsetCommit. A negative generation commits for a group without members.
 type CommitRequest struct {
 	classic.Caller
+	// PredatesEpochs: the request's version is older than the consumer protocol.
+	PredatesEpochs bool
 	// ExpiresAfter replaces the node's retention if it is not nil.
 	ExpiresAfter *time.Duration
 	Offsets      []Offset
@@ -38,18 +40,35 @@ type CommitRequest struct {
 // Commit stores the offsets that it does not refuse, all or none. It fails with
 // GROUP_ID_NOT_FOUND for a member of a group that does not exist.
 func (c *Coordinator) Commit(ctx context.Context, id string, request *CommitRequest) error {
-	partition, err := c.partition(id)
+	partition, err := c.commitPartition(id, request)
 	if err != nil {
 		return err
 	}
+	return c.decide(ctx, partition, func(t *table, step *coordinator.Step) error { return t.commit(step, id, request) })
+}
+
+// commitPartition is partition for a request that must fit in one batch.
+func (c *Coordinator) commitPartition(id string, request *CommitRequest) (int32, error) {
 	bytes := 0
 	for i := range request.Offsets {
 		bytes += offsetRecordBytes + len(id) + len(request.Offsets[i].Topic) + len(request.Offsets[i].Metadata)
 	}
 	if bytes > coordinator.MaxAtomicBytes {
-		return fmt.Errorf("%w: one commit may store at most %d bytes", kerr.InvalidCommitOffsetSize, coordinator.MaxAtomicBytes)
+		return 0, fmt.Errorf("%w: one commit may store at most %d bytes", kerr.InvalidCommitOffsetSize, coordinator.MaxAtomicBytes)
 	}
-	return c.decide(ctx, partition, func(t *table, step *coordinator.Step) error { return t.commit(step, id, request) })
+	return c.partition(id)
+}
+
+func (t *table) checkOffset(o *Offset) error {
+	switch {
+	case o.Err != nil:
+		return o.Err
+	case len(o.Metadata) > t.config.maxMetadataBytes:
+		return kerr.OffsetMetadataTooLarge
+	case t.config.deleted(o.TopicID):
+		return kerr.UnknownTopicOrPartition
+	}
+	return nil
 }
 
 func (t *table) commit(step *coordinator.Step, id string, request *CommitRequest) error {
@@ -58,7 +77,7 @@ func (t *table) commit(step *coordinator.Step, id string, request *CommitRequest
 		return kerr.GroupIDNotFound
 	}
 	g := t.ensure(id)
-	if err := g.classic.AdmitCommit(step.Now, request.Caller); err != nil {
+	if err := g.admitCommit(step.Now, request); err != nil {
 		return err
 	}
 	value, expiry := offset{committedMs: step.Now.UnixMilli()}, step.Now.Add(t.config.retention)
@@ -68,12 +87,9 @@ func (t *table) commit(step *coordinator.Step, id string, request *CommitRequest
 	}
 	limit, full := g.offsetBytes+max(t.config.memory.room(), 0), false
 	for i := range request.Offsets {
-		switch o := &request.Offsets[i]; {
+		o := &request.Offsets[i]
+		switch o.Err = t.checkOffset(o); {
 		case o.Err != nil:
-		case len(o.Metadata) > t.config.maxMetadataBytes:
-			o.Err = kerr.OffsetMetadataTooLarge
-		case t.config.deleted(o.TopicID):
-			o.Err = kerr.UnknownTopicOrPartition
 		case g.offsetBytes+g.growth(o.Topic, o.Partition, o.Metadata) > limit:
 			o.Err, full = kerr.InvalidCommitOffsetSize, true
 		default:

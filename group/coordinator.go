@@ -3,7 +3,7 @@
 //
 // A table holds the groups of one partition of that topic. It owns what every
 // kind of group has: offsets, retention and limits. Membership is a state
-// machine of its own per protocol, so far package classic.
+// machine of its own per protocol, in packages classic and consumer.
 package group
 
 import (
@@ -19,6 +19,7 @@ import (
 	"splav/cluster"
 	"splav/coordinator"
 	"splav/group/classic"
+	"splav/group/consumer"
 	"splav/settings"
 )
 
@@ -43,6 +44,7 @@ type Coordinator struct {
 // config is what the tables of a node share.
 type config struct {
 	classic          classic.Config
+	consumer         consumer.Config
 	maxMetadataBytes int
 	writeTimeout     time.Duration
 	retention        time.Duration
@@ -57,7 +59,9 @@ type config struct {
 func NewCoordinator(options Options) *Coordinator {
 	topic := coordinator.InternalTopic(options.Cluster, OffsetsTopic)
 	deleted := func(id [16]byte) bool { return options.Cluster.Image().Deleted(id) }
-	return newCoordinator(topic, newConfig(options.Settings, deleted), options.Logger)
+	config := newConfig(options.Settings, deleted)
+	config.consumer = consumerConfig(options.Settings, &clusterMetadata{cluster: options.Cluster})
+	return newCoordinator(topic, config, options.Logger)
 }
 
 func newConfig(s *settings.Broker, deleted func([16]byte) bool) *config {

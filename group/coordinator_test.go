@@ -76,7 +76,7 @@ func equal[T comparable](p *pair, got, want T) {
 	}
 }
 
-func consumer(topic string) *classic.JoinRequest {
+func joinFor(topic string) *classic.JoinRequest {
 	subscription := kmsg.ConsumerMemberMetadata{Topics: []string{topic}}
 	return &classic.JoinRequest{
 		SessionTimeout: 30 * time.Minute, RebalanceTimeout: time.Minute, ProtocolType: "consumer",
@@ -90,7 +90,7 @@ func (p *pair) form(id string, size int) []classic.Caller {
 	var members sync.WaitGroup
 	for i := range callers {
 		members.Go(func() {
-			joined := p.Join(p.t.Context(), id, consumer("orders"))
+			joined := p.Join(p.t.Context(), id, joinFor("orders"))
 			callers[i] = classic.Caller{MemberID: joined.MemberID, Generation: joined.Generation}
 			request := classic.SyncRequest{Caller: callers[i]}
 			for _, member := range joined.Members {
@@ -167,7 +167,7 @@ func TestDeposedCoordinatorServesNoOffsets(t *testing.T) {
 
 func TestAssignmentIsNotHandedOutUnlessStored(t *testing.T) {
 	onPair(t, func(p *pair) {
-		joined := p.Join(p.t.Context(), "g", consumer("orders"))
+		joined := p.Join(p.t.Context(), "g", joinFor("orders"))
 		caller := classic.Caller{MemberID: joined.MemberID, Generation: joined.Generation}
 		p.log.RefuseNext(kerr.NotLeaderForPartition)
 		p.is(p.Sync(p.t.Context(), "g", &classic.SyncRequest{Caller: caller}).Err, kerr.NotCoordinator)
@@ -184,7 +184,7 @@ func TestRefusedRequestsCreateNoGroup(t *testing.T) {
 		longest := strings.Repeat("x", classic.MaxNameBytes)
 		p.is(p.commit(longest+"x", outsider, orders(1)), kerr.InvalidGroupID)
 		p.is(p.commit(longest, outsider, make([]Offset, 10_000)...), kerr.InvalidCommitOffsetSize)
-		p.is(p.Join(p.t.Context(), "", consumer("orders")).Err, kerr.InvalidGroupID)
+		p.is(p.Join(p.t.Context(), "", joinFor("orders")).Err, kerr.InvalidGroupID)
 		p.is(p.Join(p.t.Context(), "g", &classic.JoinRequest{SessionTimeout: time.Minute}).Err, kerr.InconsistentGroupProtocol)
 		equal(p, p.fetch("g", "orders"), Offset{Topic: "orders", Offset: NoOffset, LeaderEpoch: NoOffset})
 		equal(p, p.groups(), 0)
@@ -201,7 +201,7 @@ func TestFullNodeRefusesOnlyWhatIsNew(t *testing.T) {
 		p.is(p.commit("new", outsider, orders(1)), kerr.InvalidCommitOffsetSize)
 		equal(p, p.groups(), count)
 		p.is(p.commit("0", outsider, orders(2)), nil)
-		large := consumer(strings.Repeat("x", 2000))
+		large := joinFor(strings.Repeat("x", 2000))
 		p.is(p.Join(p.t.Context(), "new", large).Err, kerr.GroupMaxSizeReached)
 		p.is(errors.Join(p.Delete(p.t.Context(), []string{"0", "1", "2"})...), nil)
 		p.is(p.Join(p.t.Context(), "new", large).Err, nil)
@@ -229,7 +229,7 @@ func TestDeletes(t *testing.T) {
 		p.failOver()
 		equal(p, p.groups(), 0)
 
-		worker := consumer("orders")
+		worker := joinFor("orders")
 		worker.ProtocolType = "connect"
 		p.is(p.Join(p.t.Context(), "workers", worker).Err, nil)
 		p.is(p.DeleteOffsets(p.t.Context(), "workers", nil), kerr.NonEmptyGroup)

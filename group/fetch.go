@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"splav/coordinator"
+	"splav/group/classic"
 )
 
 // NoOffset is the offset and leader epoch of a partition without a commit.
@@ -15,11 +18,15 @@ const NoOffset = -1
 // Query asks for one group's offsets, and receives them.
 type Query struct {
 	Group string
+	// Member is who asks, if it says so. Only the consumer protocol checks it.
+	Member *classic.Caller
 	// All asks for every offset, which then come by topic and partition.
 	// Otherwise Offsets names the partitions, and is filled in.
 	All     bool
 	Offsets []Offset
-	Err     error
+	// RequireStable refuses the offsets that an open transaction may change.
+	RequireStable bool
+	Err           error
 }
 
 // Fetch answers with offsets at least as new as any commit acknowledged before the call.
@@ -29,7 +36,12 @@ func (c *Coordinator) Fetch(ctx context.Context, queries []Query) {
 		ids[i] = queries[i].Group
 	}
 	errs := c.decideEach(ctx, c.runtime.DoCurrent, ids, func(t *table, _ *coordinator.Step, i int) error {
-		t.fetch(&queries[i])
+		if err := t.admitFetch(&queries[i]); err != nil {
+			return err
+		}
+		if t.fetch(&queries[i]); queries[i].RequireStable {
+			t.refuseUnstable(&queries[i])
+		}
 		return nil
 	})
 	for i := range queries {
@@ -67,6 +79,14 @@ func (t *table) fetch(query *Query) {
 		o.Offset, o.LeaderEpoch = NoOffset, NoOffset
 		if value, ok := g.offset(o.Topic, o.Partition); ok && !t.config.deleted(value.topicID) {
 			o.Offset, o.LeaderEpoch, o.Metadata = value.position, value.leaderEpoch, value.metadata
+		}
+	}
+}
+
+func (t *table) refuseUnstable(query *Query) {
+	for i := range query.Offsets {
+		if o := &query.Offsets[i]; o.Err == nil && t.unstable(query.Group, o.Topic, o.Partition) {
+			o.Offset, o.LeaderEpoch, o.Metadata, o.Err = NoOffset, NoOffset, "", kerr.UnstableOffsetCommit
 		}
 	}
 }

@@ -34,7 +34,12 @@ func (t *table) join(step *coordinator.Step, id string, request *classic.JoinReq
 		return
 	}
 	g := t.ensure(id)
-	g.classic.Join(step, request, t.config.memory.room(), reply)
+	if g.empty() {
+		g.classic.Join(step, request, t.config.memory.room(), reply)
+		g.downgradeIfJoined(step)
+	} else {
+		g.members().Join(step, request, t.config.memory.room(), reply)
+	}
 	if !existed && g.classic.Idle() {
 		t.forget(g)
 		return
@@ -63,7 +68,7 @@ func (t *table) sync(step *coordinator.Step, id string, request *classic.SyncReq
 		reply.Send(step, classic.SyncResult{Err: kerr.UnknownMemberID})
 		return
 	}
-	g.classic.Sync(step, request, t.config.memory.room(), reply)
+	g.members().Sync(step, request, t.config.memory.room(), reply)
 	t.track(step.Now, g)
 }
 
@@ -82,7 +87,7 @@ func (t *table) heartbeat(step *coordinator.Step, id string, caller classic.Call
 		return kerr.UnknownMemberID
 	}
 	defer t.track(step.Now, g)
-	return g.classic.Heartbeat(step.Now, caller)
+	return g.members().Heartbeat(step.Now, caller)
 }
 
 // Leave removes members. Unless it fails as a whole, it sets each departure's Err.
@@ -102,6 +107,6 @@ func (t *table) leave(step *coordinator.Step, id string, departures []classic.De
 		}
 		return
 	}
-	g.classic.Leave(step, departures)
+	g.members().Leave(step, departures)
 	t.track(step.Now, g)
 }

@@ -97,23 +97,29 @@ func (t *table) releaseTopic(id [16]byte) {
 
 // storeOffset and dropOffset change an offset and yield its record.
 func (t *table) storeOffset(step *coordinator.Step, g *group, topic string, partition int32, value offset) {
-	t.key, t.value = appendOffsetKey(t.key[:0], g.id, topic, partition), appendOffsetValue(t.value[:0], value)
-	step.Write(t.key, t.value)
+	t.writeOffset(step, g.id, topic, partition, value)
 	t.putOffset(g, topic, partition, value)
+	t.stage.overtake(slot{g.id, topic, partition}, t.stage.order)
 }
 
 func (t *table) dropOffset(step *coordinator.Step, g *group, topic string, partition int32) {
 	t.key = appendOffsetKey(t.key[:0], g.id, topic, partition)
 	step.Write(t.key, nil)
 	t.removeOffset(g, topic, partition)
+	t.unstage(slot{g.id, topic, partition}, func(*staged) bool { return true })
+}
+
+func (t *table) writeOffset(step *coordinator.Step, group, topic string, partition int32, value offset) {
+	t.key, t.value = appendOffsetKey(t.key[:0], group, topic, partition), appendOffsetValue(t.value[:0], value)
+	step.Write(t.key, t.value)
 }
 
 // dropOffsets drops the group's offsets that match, and counts them.
-func (t *table) dropOffsets(step *coordinator.Step, g *group, match func(topic string, value offset) bool) int {
+func (t *table) dropOffsets(step *coordinator.Step, g *group, match func(topic string, partition int32, value offset) bool) int {
 	dropped := 0
 	for topic, offsets := range g.offsets {
 		for partition, value := range offsets.partitions {
-			if match(topic, value) {
+			if match(topic, partition, value) {
 				t.dropOffset(step, g, topic, partition)
 				dropped++
 			}

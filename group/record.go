@@ -74,7 +74,7 @@ func (t *table) replay(key, value []byte) error {
 	case classic.KeyVersion:
 		return t.replayClassic(key, value)
 	}
-	return nil
+	return t.replayConsumer(key, value)
 }
 
 func (t *table) replayOffset(rawKey, rawValue []byte) error {
@@ -82,7 +82,9 @@ func (t *table) replayOffset(rawKey, rawValue []byte) error {
 	if err := key.UnsafeReadFrom(rawKey); err != nil {
 		return err
 	}
+	at := slot{key.Group, key.Topic, key.Partition}
 	if rawValue == nil {
+		t.unstage(at, func(*staged) bool { return true })
 		if g := t.groups[key.Group]; g != nil {
 			t.removeOffset(g, key.Topic, key.Partition)
 			t.forgetIfBlank(g)
@@ -92,6 +94,7 @@ func (t *table) replayOffset(rawKey, rawValue []byte) error {
 	value, err := decodeOffsetValue(rawValue)
 	if err == nil {
 		t.putOffset(t.ensure(key.Group), key.Topic, key.Partition, value)
+		t.stage.overtake(at, t.stage.order)
 	}
 	return err
 }
@@ -116,7 +119,7 @@ func (t *table) replayClassic(rawKey, rawValue []byte) error {
 
 // forgetIfBlank makes what is loaded the same however far compaction has come.
 func (t *table) forgetIfBlank(g *group) {
-	if len(g.offsets) == 0 && g.classic.ProtocolType() == "" && g.classic.Idle() {
+	if len(g.offsets) == 0 && g.consumer == nil && g.classic.ProtocolType() == "" && g.classic.Idle() {
 		t.forget(g)
 	}
 }

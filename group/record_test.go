@@ -26,7 +26,7 @@ func FuzzReplay(f *testing.F) {
 	stable := kmsg.GroupMetadataValue{
 		Version: 3, ProtocolType: "consumer", Protocol: new("range"), Leader: new("a"),
 		Members: []kmsg.GroupMetadataValueMember{
-			{MemberID: "a", SessionTimeoutMillis: 1000, Subscription: consumer("orders").Protocols[0].Metadata},
+			{MemberID: "a", SessionTimeoutMillis: 1000, Subscription: joinFor("orders").Protocols[0].Metadata},
 			{MemberID: "b", InstanceID: new("b"), SessionTimeoutMillis: 9000},
 		},
 	}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"splav/coordinator"
-	"splav/group/classic"
 )
 
 // planSweep makes sure the group is looked at by a time, though no sooner than
@@ -20,7 +19,11 @@ func (t *table) planSweep(g *group, now, by time.Time) {
 // sweep drops expired offsets, and the group once nothing is left of it.
 func (t *table) sweep(step *coordinator.Step, g *group) {
 	var next time.Time
-	expired := t.dropOffsets(step, g, func(topic string, value offset) bool {
+	expired := t.dropOffsets(step, g, func(topic string, partition int32, value offset) bool {
+		if t.unstable(g.id, topic, partition) { // a tombstone would take the staged offset too
+			next = step.Now
+			return false
+		}
 		expiry := t.expiry(g, topic, value)
 		if coordinator.Due(expiry, step.Now) {
 			return true
@@ -31,7 +34,7 @@ func (t *table) sweep(step *coordinator.Step, g *group) {
 	if expired > 0 {
 		step.Note(slog.LevelInfo, "offsets expired", slog.String("group", g.id), slog.Int("partitions", expired))
 	}
-	if g.classic.Idle() && len(g.offsets) == 0 {
+	if g.members().Idle() && len(g.offsets) == 0 {
 		t.erase(step, g)
 		return
 	}
@@ -43,15 +46,15 @@ func (t *table) sweep(step *coordinator.Step, g *group) {
 
 // expiry is when an offset goes if the group stays as it is, or zero for never.
 func (t *table) expiry(g *group, topic string, value offset) time.Time {
-	state, lastUse := g.classic.State(), time.UnixMilli(value.committedMs)
-	if state != classic.Empty && (state != classic.Stable || g.classic.MayRead(topic)) {
+	if g.needs(topic) {
 		return time.Time{}
 	}
 	if value.expiresMs != 0 {
 		return time.UnixMilli(value.expiresMs)
 	}
-	if state == classic.Empty && g.classic.Since().After(lastUse) {
-		lastUse = g.classic.Since()
+	lastUse := time.UnixMilli(value.committedMs)
+	if since := g.members().Since(); g.empty() && since.After(lastUse) {
+		lastUse = since
 	}
 	return lastUse.Add(t.config.retention)
 }
@@ -68,7 +71,7 @@ func (t *table) Refresh(step *coordinator.Step) {
 		return
 	}
 	for _, g := range t.groups {
-		if t.dropOffsets(step, g, func(_ string, value offset) bool { return deleted[value.topicID] }) > 0 {
+		if t.dropOffsets(step, g, func(_ string, _ int32, value offset) bool { return deleted[value.topicID] }) > 0 {
 			t.track(step.Now, g)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"splav/coordinator"
 	"splav/group/classic"
+	"splav/group/consumer"
 )
 
 const (
@@ -32,6 +33,7 @@ type table struct {
 	schedule coordinator.Schedule[*group]
 	// topics counts the offsets of each topic, so a deleted one is noticed without a walk of the groups.
 	topics map[[16]byte]int
+	stage  stage
 
 	key, value []byte // scratch for encoding
 }
@@ -39,9 +41,10 @@ type table struct {
 // group is a membership and its offsets. A group that only ever had offsets
 // committed has an empty classic membership, as in Kafka.
 type group struct {
-	id      string
-	classic *classic.Group
-	offsets map[string]*topicOffsets
+	id       string
+	classic  *classic.Group
+	consumer *consumer.Group // if not nil, classic is blank
+	offsets  map[string]*topicOffsets
 
 	offsetBytes int
 	charged     int // to the budget
@@ -67,16 +70,16 @@ func (t *table) ensure(id string) *group {
 
 // track follows every change to a group: it books the memory and the next deadline.
 func (t *table) track(now time.Time, g *group) {
-	if bytes := groupOverheadBytes + len(g.id) + g.offsetBytes + g.classic.Bytes(); bytes != g.charged {
+	if bytes := groupOverheadBytes + len(g.id) + g.offsetBytes + g.members().Bytes(); bytes != g.charged {
 		t.config.memory.used.Add(int64(bytes - g.charged))
 		g.charged = bytes
 	}
 	// A new generation can free offsets to expire, or leave the group empty.
-	if since := g.classic.Since(); !since.Equal(g.settled) || g.classic.Idle() && len(g.offsets) == 0 {
+	if since := g.members().Since(); !since.Equal(g.settled) || g.members().Idle() && len(g.offsets) == 0 {
 		g.settled = since
 		t.planSweep(g, now, now)
 	}
-	t.schedule.Set(g, coordinator.Earlier(g.classic.Deadline(), g.sweepAt))
+	t.schedule.Set(g, coordinator.Earlier(g.members().Deadline(), g.sweepAt))
 }
 
 // forget drops a group that has no offsets from memory.
@@ -88,8 +91,8 @@ func (t *table) forget(g *group) {
 
 // erase deletes a group and its offsets.
 func (t *table) erase(step *coordinator.Step, g *group) {
-	t.dropOffsets(step, g, func(string, offset) bool { return true })
-	step.Write(classic.Key(g.id), nil)
+	t.dropOffsets(step, g, func(string, int32, offset) bool { return true })
+	g.eraseMembership(step)
 	t.forget(g)
 }
 
@@ -104,7 +107,7 @@ func (t *table) Replay(key, value []byte) error {
 // Start implements coordinator.Machine.
 func (t *table) Start(step *coordinator.Step) {
 	for _, g := range t.groups {
-		g.classic.Resume(step)
+		g.members().Resume(step)
 		t.planSweep(g, step.Now, step.Now)
 		t.track(step.Now, g)
 	}
@@ -121,7 +124,7 @@ func (t *table) Advance(step *coordinator.Step) {
 		if !due {
 			return
 		}
-		g.classic.Advance(step)
+		g.members().Advance(step)
 		if coordinator.Due(g.sweepAt, step.Now) {
 			t.sweep(step, g)
 		} else {
@@ -132,6 +135,7 @@ func (t *table) Advance(step *coordinator.Step) {
 
 // Discard implements coordinator.Machine.
 func (t *table) Discard() {
+	t.chargeStage(-t.stage.bytes)
 	for _, g := range t.groups {
 		t.config.memory.used.Add(-int64(g.charged))
 	}

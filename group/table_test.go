@@ -81,7 +81,7 @@ func (w *world) listen(a *actor) *actor {
 }
 
 func (w *world) join(t *rapid.T, a *actor) {
-	request := consumer(topicNames.Draw(t, "topic"))
+	request := joinFor(topicNames.Draw(t, "topic"))
 	if rapid.Bool().Draw(t, "sticky") {
 		request.Protocols = slices.Insert(request.Protocols, 0, classic.Protocol{Name: "sticky", Metadata: request.Protocols[0].Metadata})
 	}
@@ -148,7 +148,7 @@ func (w *world) actions() map[string]func(*rapid.T) {
 			a := w.pick(t)
 			caller := rapid.SampledFrom([]classic.Caller{a.Caller, outsider}).Draw(t, "caller")
 			expiry := rapid.SampledFrom([]*time.Duration{nil, new(time.Second)}).Draw(t, "expiry")
-			_ = w.table.commit(&w.step, a.group, &CommitRequest{caller, expiry, w.offsets(t)})
+			_ = w.table.commit(&w.step, a.group, &CommitRequest{Caller: caller, ExpiresAfter: expiry, Offsets: w.offsets(t)})
 		},
 		"delete offsets": func(t *rapid.T) { _ = w.table.deleteOffsets(&w.step, groupIDs.Draw(t, "group"), w.offsets(t)) },
 		"delete group":   func(t *rapid.T) { _ = w.table.delete(&w.step, groupIDs.Draw(t, "group")) },

@@ -47,6 +47,7 @@ type Broker struct {
 	GroupMinSessionTimeout     time.Duration
 	GroupMaxSessionTimeout     time.Duration
 	GroupMaxSize               int
+	ConsumerGroups             ConsumerGroups
 
 	given        map[string]string // what the operator set, as Kafka would print it
 	topicConfigs map[string]string // the topic defaults that those settings change
@@ -86,6 +87,9 @@ func NewBroker(given map[string]string) (*Broker, error) {
 	}
 	if b.GroupMinSessionTimeout > b.GroupMaxSessionTimeout {
 		return nil, errors.New("group.min.session.timeout.ms is greater than group.max.session.timeout.ms")
+	}
+	if err := b.ConsumerGroups.check(); err != nil {
+		return nil, err
 	}
 	return &b, nil
 }
@@ -129,7 +133,7 @@ const (
 	noTransactions = "Transactions are not served."
 )
 
-var brokerTable = slices.Concat(nodeTable, synonymRows())
+var brokerTable = slices.Concat(nodeTable, consumerGroupTable, synonymRows())
 
 var nodeTable = []row[Broker]{
 	{"num.partitions", "1", integer(1, func(b *Broker, n int64) { b.NumPartitions = int32(n) }),

@@ -40,12 +40,9 @@ func (g *Group) AdmitCommit(caller classic.Caller, knowsEpochs bool, partitions 
 	return nil
 }
 
-// AdmitFetch decides whether the caller may fetch offsets. Anyone may who names no member.
-func (g *Group) AdmitFetch(memberID *string, epoch int32) error {
-	if memberID == nil && epoch < 0 {
-		return nil
-	}
-	m, err := g.find(text(memberID), nil)
+// AdmitFetch decides whether one who says it is a member may fetch offsets.
+func (g *Group) AdmitFetch(memberID string, epoch int32) error {
+	m, err := g.find(memberID, nil)
 	if err == nil && !g.isAt(m, epoch) {
 		return stale(m, epoch)
 	}

@@ -19,7 +19,7 @@ func (g *Group) nextEpoch(step *coordinator.Step) {
 	g.storeEpoch(step)
 	if g.Idle() {
 		// Retention counts from here, so it must survive a load.
-		g.since, g.catalog = step.Now, nil
+		g.assignmentEpoch, g.since, g.catalog = g.epoch, step.Now, nil
 		g.storeAssignmentEpoch(step)
 	}
 }
