@@ -20,17 +20,19 @@ import (
 	"splav/partition"
 	"splav/replication"
 	"splav/settings"
+	"splav/txn"
 )
 
 // Node is a running node.
 type Node struct {
 	advertised cluster.Address
 
-	host    *replication.Host
-	store   *partition.Store
-	cluster *cluster.Cluster
-	groups  *group.Coordinator
-	broker  *broker.Broker
+	host         *replication.Host
+	store        *partition.Store
+	cluster      *cluster.Cluster
+	groups       *group.Coordinator
+	transactions *txn.Coordinator
+	broker       *broker.Broker
 
 	// alive ends when the node fails or is closed; only a failure is sent to failed.
 	alive  context.Context
@@ -92,7 +94,8 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 	}
 
 	n.groups = group.NewCoordinator(group.Options{Cluster: n.cluster, Settings: values, Logger: logger})
-	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Settings: values, Logger: logger})
+	n.transactions = txn.NewCoordinator(txn.Options{Cluster: n.cluster, Host: n.host, Settings: values, Logger: logger, MarkOffsets: n.groups.Mark})
+	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Settings: values, Logger: logger})
 	n.tasks.Go(func() {
 		if err := n.broker.Serve(config.Listener); err != nil {
 			n.fail(fmt.Errorf("serving clients: %w", err))
@@ -136,6 +139,7 @@ func (n *Node) Close() error { return n.close() }
 func (n *Node) stop() error {
 	n.host.HandOver(n.alive) // returns at once on a node that has failed
 	n.broker.Close()
+	n.transactions.Close()
 	n.groups.Close()
 	n.cluster.Close()
 	return n.closeStorage()

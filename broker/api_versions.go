@@ -17,6 +17,7 @@ func (b *Broker) apiVersions(_ context.Context, _ protocol.Client, request *kmsg
 	if response.ErrorCode = protocol.ErrorCode(b.checkGreeting(request)); response.ErrorCode != 0 {
 		return response
 	}
+	listFeatures(response, request.Version)
 	for _, route := range b.routes() {
 		response.ApiKeys = append(response.ApiKeys, kmsg.ApiVersionsResponseApiKey{
 			ApiKey: route.Key.Int16(), MinVersion: route.MinVersion, MaxVersion: route.MaxVersion,

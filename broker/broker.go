@@ -12,22 +12,25 @@ import (
 	"splav/group"
 	"splav/protocol"
 	"splav/settings"
+	"splav/txn"
 )
 
 // Options are the parts of a node that a Broker serves from.
 type Options struct {
-	Cluster  *cluster.Cluster
-	Groups   *group.Coordinator
-	Settings *settings.Broker
-	Logger   *slog.Logger
+	Cluster      *cluster.Cluster
+	Groups       *group.Coordinator
+	Transactions *txn.Coordinator
+	Settings     *settings.Broker
+	Logger       *slog.Logger
 }
 
 // Broker serves one node's clients.
 type Broker struct {
-	cluster  *cluster.Cluster
-	groups   *group.Coordinator
-	settings *settings.Broker
-	logger   *slog.Logger
+	cluster      *cluster.Cluster
+	groups       *group.Coordinator
+	transactions *txn.Coordinator
+	settings     *settings.Broker
+	logger       *slog.Logger
 
 	server   *protocol.Server
 	sessions *sessionCache
@@ -41,6 +44,7 @@ func New(options Options) *Broker {
 	b := &Broker{
 		cluster:       options.Cluster,
 		groups:        options.Groups,
+		transactions:  options.Transactions,
 		settings:      options.Settings,
 		logger:        options.Logger,
 		sessions:      newSessionCache(options.Settings.FetchSessionSlots),

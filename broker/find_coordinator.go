@@ -46,18 +46,20 @@ func (b *Broker) findCoordinator(ctx context.Context, _ protocol.Client, request
 }
 
 func (b *Broker) coordinatorTopic(ctx context.Context, kind int8) (*cluster.Topic, error) {
+	var name string
 	switch kind {
 	case groupCoordinator:
-		topic, err := b.cluster.EnsureOffsetsTopic(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("%w: cannot create %s: %s", kerr.CoordinatorNotAvailable, cluster.OffsetsTopic, *protocol.ErrorMessage(err))
-		}
-		return topic, nil
+		name = cluster.OffsetsTopic
 	case transactionCoordinator:
-		// Of the errors that FindCoordinator may give, this is the one clients take as final.
-		return nil, fmt.Errorf("%w: this server does not support transactions; unset transactional.id", kerr.TransactionalIDAuthorizationFailed)
+		name = cluster.TransactionsTopic
+	default:
+		return nil, fmt.Errorf("%w: this server has no coordinators of type %d", kerr.InvalidRequest, kind)
 	}
-	return nil, fmt.Errorf("%w: this server has no coordinators of type %d", kerr.InvalidRequest, kind)
+	topic, err := b.cluster.EnsureInternalTopic(ctx, name)
+	if err != nil {
+		return nil, fmt.Errorf("%w: cannot create %s: %s", kerr.CoordinatorNotAvailable, name, *protocol.ErrorMessage(err))
+	}
+	return topic, nil
 }
 
 func (b *Broker) coordinatorNode(topic *cluster.Topic, key string) (cluster.Node, error) {

@@ -2,38 +2,36 @@ package broker
 
 import (
 	"context"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"splav/protocol"
+	"splav/txn"
 )
 
 func (b *Broker) initProducerID(ctx context.Context, _ protocol.Client, request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
-	response := kmsg.NewPtrInitProducerIDResponse()
-	id, err := b.newProducerID(ctx, request)
+	granted, err := b.grantProducer(ctx, request)
 	if err != nil {
-		response.ErrorCode, response.ProducerID, response.ProducerEpoch = protocol.ErrorCode(err), protocol.NoProducer, -1
-		return response
+		granted = txn.NoProducer
 	}
-	response.ProducerID, response.ProducerEpoch = id, 0
+	response := kmsg.NewPtrInitProducerIDResponse()
+	response.ErrorCode, response.ProducerID, response.ProducerEpoch = fencingCode(err, request.Version >= 4), granted.ID, granted.Epoch
 	return response
 }
 
-// newProducerID gives a new id even to a producer that has one, as Kafka does
-// outside transactions.
-func (b *Broker) newProducerID(ctx context.Context, request *kmsg.InitProducerIDRequest) (int64, error) {
-	switch {
-	case (request.ProducerID == protocol.NoProducer) != (request.ProducerEpoch == -1):
-		return 0, kerr.InvalidRequest
-	case request.TransactionalID != nil && *request.TransactionalID == "":
-		return 0, kerr.InvalidRequest
-	case request.TransactionalID != nil:
-		// The reply has no room for a message. This code names the transactional
-		// id as the cause, and clients give up on it instead of retrying.
-		return 0, kerr.TransactionalIDAuthorizationFailed
+func (b *Broker) grantProducer(ctx context.Context, request *kmsg.InitProducerIDRequest) (txn.Producer, error) {
+	held := txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}
+	if (held.ID == txn.NoProducer.ID) != (held.Epoch == txn.NoProducer.Epoch) {
+		return txn.NoProducer, kerr.InvalidRequest
 	}
 	ctx, cancel := context.WithTimeout(ctx, defaultWait)
 	defer cancel()
-	return b.cluster.NextProducerID(ctx)
+	if request.TransactionalID != nil {
+		return b.transactions.Init(ctx, *request.TransactionalID, time.Duration(request.TransactionTimeoutMillis)*time.Millisecond, held)
+	}
+	// Outside transactions, as in Kafka, even a producer that has an id gets a new one.
+	id, err := b.cluster.NextProducerID(ctx)
+	return txn.Producer{ID: id}, err
 }

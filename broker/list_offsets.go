@@ -48,7 +48,7 @@ func (b *Broker) listOffsets(ctx context.Context, _ protocol.Client, request *km
 		for _, asked := range topic.Partitions {
 			position, err := noPosition, error(kerr.InvalidRequest)
 			if mentions[named{topic.Topic, asked.Partition}] == 1 {
-				position, err = b.listOffset(ctx, passed, image.Topic(topic.Topic), asked, request.Version)
+				position, err = b.listOffset(ctx, passed, image.Topic(topic.Topic), asked, request)
 			}
 			if err != nil {
 				position = noPosition
@@ -64,9 +64,9 @@ func (b *Broker) listOffsets(ctx context.Context, _ protocol.Client, request *km
 }
 
 func (b *Broker) listOffset(
-	ctx context.Context, passed barriers, topic *cluster.Topic, asked kmsg.ListOffsetsRequestTopicPartition, version int16,
+	ctx context.Context, passed barriers, topic *cluster.Topic, asked kmsg.ListOffsetsRequestTopicPartition, request *kmsg.ListOffsetsRequest,
 ) (partition.Position, error) {
-	if since, known := firstVersionWithTimestamp[asked.Timestamp]; asked.Timestamp < 0 && (!known || version < since) {
+	if since, known := firstVersionWithTimestamp[asked.Timestamp]; asked.Timestamp < 0 && (!known || request.Version < since) {
 		return noPosition, kerr.UnsupportedVersion
 	}
 	led, err := b.ledPartition(topic, asked.Partition, asked.CurrentLeaderEpoch)
@@ -84,15 +84,26 @@ func (b *Broker) listOffset(
 	if err := passed.pass(ctx, led); err != nil {
 		return noPosition, err
 	}
-	switch asked.Timestamp {
-	case latestTimestamp:
-		offsets, err := led.Offsets()
-		return positionOf(led, offsets.End), err
-	case maxTimestamp:
-		return led.OffsetOfMaxTime()
-	default:
-		return led.OffsetForTime(asked.Timestamp)
+	offsets, err := led.Offsets()
+	if err != nil {
+		return noPosition, err
 	}
+	var found partition.Position
+	committedOnly := request.IsolationLevel == readCommitted
+	switch {
+	case asked.Timestamp == latestTimestamp && committedOnly:
+		return positionOf(led, offsets.Stable), nil
+	case asked.Timestamp == latestTimestamp:
+		return positionOf(led, offsets.End), nil
+	case asked.Timestamp == maxTimestamp:
+		found, err = led.OffsetOfMaxTime()
+	default:
+		found, err = led.OffsetForTime(asked.Timestamp)
+	}
+	if committedOnly && found.Offset >= offsets.Stable {
+		return noPosition, err
+	}
+	return found, err
 }
 
 func positionOf(led *partition.Partition, offset int64) partition.Position {

@@ -50,6 +50,7 @@ func (p *producer) Start(ctx context.Context, body kmsg.Request) (protocol.Pendi
 	reply := newProduceReply(p, request)
 	p.admit(request, reply, now)
 	reply.ctx, reply.retire = p.timeout.context(ctx, now, requestTimeout(request.TimeoutMillis))
+	p.askConsent(request, reply)
 	p.propose(reply, request.Acks == acksAll)
 	if request.Acks == acksNone {
 		// Closing is the only way to tell this client, and later batches must not get ahead.
@@ -138,7 +139,7 @@ func (p *producer) gather(batches []producedBatch, shard *partition.Shard, acksA
 	for i := range batches {
 		if batch := &batches[i]; batch.err == nil && batch.partition.Shard() == shard {
 			p.appends = append(p.appends, partition.Append{
-				Partition: batch.partition, Batch: batch.records, AcksAll: acksAll, Follows: batch.follows,
+				Partition: batch.partition, Batch: batch.records, AcksAll: acksAll, Follows: batch.follows, Consent: batch.consent,
 			})
 		}
 	}

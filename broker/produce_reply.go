@@ -38,6 +38,7 @@ type producedBatch struct {
 
 	stream              stream
 	idempotent, follows bool
+	consent             partition.Stamp
 
 	// err is a refusal before proposing; result is what the shard decided.
 	err    error

@@ -143,11 +143,3 @@ func TestEachProduceHasItsOwnTimeout(t *testing.T) {
 		}
 	})
 }
-
-func TestATransactionalIDIsRefusedForGood(t *testing.T) {
-	withCluster(t, 1, func(t *testing.T, c *testCluster) {
-		request := kmsg.NewPtrInitProducerIDRequest()
-		request.Version, request.TransactionalID = 5, new("payments")
-		expect(t, "InitProducerId", ask[*kmsg.InitProducerIDResponse](c.dial(1), request).ErrorCode, kerr.TransactionalIDAuthorizationFailed)
-	})
-}

@@ -32,6 +32,7 @@ func (b *Broker) routes() []protocol.Route {
 		handle(kmsg.CreatePartitions, versions{0, 3}, b.createPartitions),
 		handle(kmsg.DescribeCluster, versions{0, 2}, b.describeCluster),
 	}, b.groupRoutes()...)
+	routes = append(routes, b.transactionRoutes()...)
 	for i := range routes {
 		routes[i].MaxBytes = min(routes[i].MaxBytes, b.settings.SocketRequestMaxBytes)
 	}

@@ -9,8 +9,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// OffsetsTopic holds the state and committed offsets of groups.
-const OffsetsTopic = "__consumer_offsets"
+const (
+	// OffsetsTopic holds the state and committed offsets of groups.
+	OffsetsTopic = "__consumer_offsets"
+	// TransactionsTopic holds the state of transactional ids.
+	TransactionsTopic = "__transaction_state"
+)
 
 // AutoCreate creates those of the topics that are missing, with the defaults.
 // Where its result is nil, the Image has the topic.
@@ -41,32 +45,43 @@ func (c *Cluster) AutoCreate(ctx context.Context, names []string) []error {
 
 // EnsureOffsetsTopic returns the offsets topic, and creates it on first use.
 func (c *Cluster) EnsureOffsetsTopic(ctx context.Context) (*Topic, error) {
-	if topic := c.Image().Topic(OffsetsTopic); topic != nil {
+	return c.EnsureInternalTopic(ctx, OffsetsTopic)
+}
+
+// EnsureInternalTopic is EnsureOffsetsTopic for any internal topic.
+func (c *Cluster) EnsureInternalTopic(ctx context.Context, name string) (*Topic, error) {
+	if topic := c.Image().Topic(name); topic != nil {
 		return topic, nil
 	}
-	if err := c.AutoCreate(ctx, []string{OffsetsTopic})[0]; err != nil {
-		return nil, fmt.Errorf("creating %s: %w", OffsetsTopic, err)
+	if err := c.AutoCreate(ctx, []string{name})[0]; err != nil {
+		return nil, fmt.Errorf("creating %s: %w", name, err)
 	}
-	return c.Image().Topic(OffsetsTopic), nil
+	return c.Image().Topic(name), nil
 }
 
 func (c *Cluster) defaultTopic(name string) NewTopic {
-	if name != OffsetsTopic {
-		return NewTopic{Name: name, Partitions: Default, ReplicationFactor: Default}
+	switch s := c.settings; name {
+	case OffsetsTopic:
+		return c.internalTopic(name, s.OffsetsTopicPartitions, s.OffsetsTopicReplicationFactor, s.OffsetsTopicSegmentBytes)
+	case TransactionsTopic:
+		return c.internalTopic(name, s.TransactionsTopicPartitions, s.TransactionsTopicReplicationFactor, s.TransactionsTopicSegmentBytes)
 	}
-	factor := c.settings.OffsetsTopicReplicationFactor
+	return NewTopic{Name: name, Partitions: Default, ReplicationFactor: Default}
+}
+
+func (c *Cluster) internalTopic(name string, partitions int32, factor int16, segmentBytes int64) NewTopic {
 	if factor == 0 {
 		factor = int16(min(c.Size(), 3))
 	}
 	return NewTopic{
 		Name:              name,
-		Partitions:        c.settings.OffsetsTopicPartitions,
+		Partitions:        partitions,
 		ReplicationFactor: factor,
 		Configs: map[string]string{
 			"cleanup.policy":   "compact",
 			"compression.type": "producer",
-			"segment.bytes":    strconv.FormatInt(c.settings.OffsetsTopicSegmentBytes, 10),
-			// Groups go on with a majority, whatever the brokers' default asks of producers.
+			"segment.bytes":    strconv.FormatInt(segmentBytes, 10),
+			// Coordinators go on with a majority, whatever the brokers' default asks of producers.
 			"min.insync.replicas": strconv.Itoa(int(factor)/2 + 1),
 		},
 		internal: true,

@@ -103,8 +103,8 @@ func checkHeader(batch Batch) error {
 		return fmt.Errorf("%w: the batch declares %d records and a last offset delta of %d", kerr.InvalidRecord, count, batch.LastOffsetDelta())
 	case batch.IsControl():
 		return fmt.Errorf("%w: clients may not write control batches", kerr.InvalidRecord)
-	case batch.IsTransactional():
-		return fmt.Errorf("%w: transactions are not supported", kerr.InvalidTxnState)
+	case batch.IsTransactional() && batch.ProducerID() <= NoProducer:
+		return fmt.Errorf("%w: a transactional batch needs a producer id", kerr.InvalidRecord)
 	case batch.ProducerID() > NoProducer && (batch.BaseSequence() < 0 || batch.ProducerEpoch() < 0):
 		return fmt.Errorf("%w: producer %d sent sequence %d in epoch %d", kerr.InvalidRecord,
 			batch.ProducerID(), batch.BaseSequence(), batch.ProducerEpoch())

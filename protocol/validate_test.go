@@ -60,7 +60,7 @@ func TestValidateRefusesMalformedBatches(t *testing.T) {
 		"negative header count":    {sealed(func(b Batch) { b[len(b)-1] = 1 }), kerr.InvalidRecord},
 		"null header key":          {NewBatch([]Record{{Headers: []byte{2, 1, 1}}}), kerr.InvalidRecord},
 		"control":                  {sealed(func(b Batch) { b.putAttributes(controlFlag) }), kerr.InvalidRecord},
-		"transactional":            {sealed(func(b Batch) { b.putAttributes(transactionalFlag) }), kerr.InvalidTxnState},
+		"transactional, no id":     {sealed(func(b Batch) { b.putAttributes(transactionalFlag) }), kerr.InvalidRecord},
 		"log append time":          {sealed(func(b Batch) { b.putAttributes(logAppendTimeFlag) }), kerr.InvalidTimestamp},
 		"producer, no sequence":    {sealed(func(b Batch) { b.putInt64(producerIDAt, 1) }), kerr.InvalidRecord},
 		"unknown codec":            {sealed(func(b Batch) { b.putAttributes(6) }), kerr.UnsupportedCompressionType},

@@ -43,6 +43,12 @@ type Broker struct {
 	OffsetsCommitTimeout          time.Duration
 	OffsetMetadataMaxBytes        int
 
+	TransactionMaxTimeout              time.Duration
+	TransactionalIDExpiration          time.Duration
+	TransactionsTopicPartitions        int32
+	TransactionsTopicReplicationFactor int16 // zero: unset, by cluster size
+	TransactionsTopicSegmentBytes      int64
+
 	GroupInitialRebalanceDelay time.Duration
 	GroupMinSessionTimeout     time.Duration
 	GroupMaxSessionTimeout     time.Duration
@@ -127,13 +133,12 @@ func unknownSetting(name string) error {
 const (
 	defaultQueuedRequestBytes = 256 << 20
 
-	noThreadPools  = "There are no thread pools to size."
-	kernelBuffers  = "The kernel sizes socket buffers."
-	noFetchers     = "Replicas receive records through Raft."
-	noTransactions = "Transactions are not served."
+	noThreadPools = "There are no thread pools to size."
+	kernelBuffers = "The kernel sizes socket buffers."
+	noFetchers    = "Replicas receive records through Raft."
 )
 
-var brokerTable = slices.Concat(nodeTable, consumerGroupTable, synonymRows())
+var brokerTable = slices.Concat(nodeTable, transactionTable, consumerGroupTable, synonymRows())
 
 var nodeTable = []row[Broker]{
 	{"num.partitions", "1", integer(1, func(b *Broker, n int64) { b.NumPartitions = int32(n) }),
@@ -215,6 +220,4 @@ var nodeTable = []row[Broker]{
 	{"socket.receive.buffer.bytes", "102400", integer[Broker](-1, nil), kernelBuffers},
 	{"num.replica.fetchers", "1", integer[Broker](1, nil), noFetchers},
 	{"replica.fetch.max.bytes", "1048576", integer[Broker](0, nil), noFetchers},
-	{"transaction.state.log.replication.factor", "3", whole[Broker](kmsg.ConfigTypeShort, 1, math.MaxInt16, nil), noTransactions},
-	{"transaction.state.log.min.isr", "2", integer[Broker](1, nil), noTransactions},
 }

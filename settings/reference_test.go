@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -21,6 +22,7 @@ func TestReferencePageIsCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	introduction, _, _ := strings.Cut(string(page), generatedMark)
+	nodeTable := slices.Concat(nodeTable, consumerGroupTable, transactionTable)
 	want := introduction + generatedMark +
 		section("Broker settings", nodeTable, false) +
 		section("Topic configs", topicTable, false) +

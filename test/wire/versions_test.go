@@ -39,10 +39,28 @@ var apis = map[kmsg.Key]versionRange{
 	kmsg.DeleteGroups:         {0, 3},
 	kmsg.OffsetDelete:         {0, 0},
 	kmsg.DescribeCluster:      {0, 2},
+
+	kmsg.AddPartitionsToTxn:   {0, 5},
+	kmsg.AddOffsetsToTxn:      {0, 4},
+	kmsg.EndTxn:               {0, 5},
+	kmsg.WriteTxnMarkers:      {1, 2},
+	kmsg.TxnOffsetCommit:      {0, 6},
+	kmsg.DescribeProducers:    {0, 0},
+	kmsg.DescribeTransactions: {0, 0},
+	kmsg.ListTransactions:     {0, 2},
 }
 
 // exercises use an API for its plain purpose, at a given version.
 var exercises = map[kmsg.Key]func(*testing.T, cluster, int16){
+	kmsg.AddPartitionsToTxn:   exerciseTransaction(kmsg.AddPartitionsToTxn),
+	kmsg.AddOffsetsToTxn:      exerciseTransaction(kmsg.AddOffsetsToTxn),
+	kmsg.EndTxn:               exerciseTransaction(kmsg.EndTxn),
+	kmsg.WriteTxnMarkers:      exerciseWriteTxnMarkers,
+	kmsg.TxnOffsetCommit:      exerciseTransaction(kmsg.TxnOffsetCommit),
+	kmsg.DescribeProducers:    exerciseDescribeProducers,
+	kmsg.DescribeTransactions: exerciseDescribeTransactions,
+	kmsg.ListTransactions:     exerciseListTransactions,
+
 	kmsg.Produce:              exerciseProduce,
 	kmsg.Fetch:                exerciseFetch,
 	kmsg.ListOffsets:          exerciseListOffsets,

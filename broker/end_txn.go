@@ -1,0 +1,22 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/protocol"
+	"splav/txn"
+)
+
+func (b *Broker) endTxn(ctx context.Context, _ protocol.Client, request *kmsg.EndTxnRequest) *kmsg.EndTxnResponse {
+	next, err := b.transactions.End(ctx, request.TransactionalID, txn.EndRequest{
+		Producer: txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, Commit: request.Commit, Version2: request.Version >= 5,
+	})
+	if err != nil {
+		next = txn.NoProducer
+	}
+	response := kmsg.NewPtrEndTxnResponse()
+	response.ErrorCode, response.ProducerID, response.ProducerEpoch = fencingCode(err, request.Version >= 2), next.ID, next.Epoch
+	return response
+}
