@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
 	pb "splav/replication/replicationpb"
@@ -81,6 +82,10 @@ func (b *board) post(node int32, report *pb.Report) {
 	}
 }
 
+func (b *board) announceDisk(disk uuid.UUID) {
+	b.announce(func(own *pb.Report) { own.Disk = disk[:] })
+}
+
 func (b *board) announceReady(ready bool) {
 	b.announce(func(own *pb.Report) { own.Ready = ready })
 }
@@ -96,7 +101,7 @@ func (b *board) announce(change func(own *pb.Report)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	old := b.view().reports[b.self]
-	own := &pb.Report{Run: old.Run, Version: old.Version + 1, Ready: old.Ready, Replicas: map[uint32]*pb.ReplicaReport{}}
+	own := &pb.Report{Run: old.Run, Version: old.Version + 1, Ready: old.Ready, Disk: old.Disk, Replicas: map[uint32]*pb.ReplicaReport{}}
 	maps.Copy(own.Replicas, old.Replicas)
 	change(own)
 	b.replace(b.self, own)

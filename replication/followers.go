@@ -26,6 +26,8 @@ type progress struct {
 	caughtUpAt, targetAt time.Time
 	target               uint64
 
+	heardAt time.Time
+
 	isLive, isInSync bool
 }
 
@@ -42,7 +44,7 @@ func (f *followers) advance(replica string, match, last uint64, now time.Time) (
 	defer f.mu.Unlock()
 	defer f.changed.notify()
 	p := f.of(replica)
-	p.match = max(p.match, match)
+	p.match, p.heardAt = max(p.match, match), now
 	switch {
 	case p.match >= last:
 		p.caughtUpAt = now

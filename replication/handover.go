@@ -29,7 +29,11 @@ func (r *reign) considerHandOver(view *view, now time.Time) time.Duration {
 	switch {
 	case !r.canSucceed(view, preferred):
 		r.handBackAt = time.Time{}
+		r.handBackAsked.Store(false)
 		return tick
+	case r.handBackAsked.Load() && now.Sub(r.followers.snapshot(preferred).caughtUpAt) < joinLag:
+		r.handOver(preferred)
+		return 0
 	case r.handBackAt.IsZero():
 		r.handBackAt = now.Add(handBackDelay)
 	case !now.Before(r.handBackAt) && now.Sub(r.followers.snapshot(preferred).caughtUpAt) < maxSuccessorLag:

@@ -136,6 +136,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 	if h.identity, err = openIdentity(h.options.FS, h.options.Dir, h.options.Node); err != nil {
 		return err
 	}
+	h.board.announceDisk(h.Self().Disk)
 	if h.options.Listener != nil {
 		server := peer.Server{Greet: h.greet, Handle: h.handle}
 		h.tasks.Go(func() { server.Serve(h.ctx, h.options.Listener) })

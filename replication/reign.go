@@ -2,6 +2,7 @@ package replication
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -27,6 +28,8 @@ type reign struct {
 	term      uint64
 	queue     *queue
 	followers followers
+	// handBackAsked spares the preferred leader the usual delay.
+	handBackAsked atomic.Bool
 
 	// These are the supervisor's.
 	barrier       *proposal

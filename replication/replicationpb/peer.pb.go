@@ -727,6 +727,7 @@ type Report struct {
 	// It serves clients and wants leadership.
 	Ready         bool                      `protobuf:"varint,3,opt,name=ready,proto3" json:"ready,omitempty"`
 	Replicas      map[uint32]*ReplicaReport `protobuf:"bytes,4,rep,name=replicas,proto3" json:"replicas,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Disk          []byte                    `protobuf:"bytes,5,opt,name=disk,proto3" json:"disk,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -785,6 +786,13 @@ func (x *Report) GetReady() bool {
 func (x *Report) GetReplicas() map[uint32]*ReplicaReport {
 	if x != nil {
 		return x.Replicas
+	}
+	return nil
+}
+
+func (x *Report) GetDisk() []byte {
+	if x != nil {
+		return x.Disk
 	}
 	return nil
 }
@@ -919,12 +927,13 @@ const file_replication_replicationpb_peer_proto_rawDesc = "" +
 	"\x06Stance\x12\x18\n" +
 	"\aopposed\x18\x01 \x01(\bR\aopposed\x12\x1a\n" +
 	"\beligible\x18\x02 \x01(\bR\beligible\x12/\n" +
-	"\x04last\x18\x03 \x01(\v2\x1b.splav.replication.PositionR\x04last\"\xee\x01\n" +
+	"\x04last\x18\x03 \x01(\v2\x1b.splav.replication.PositionR\x04last\"\x82\x02\n" +
 	"\x06Report\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x06R\x03run\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x14\n" +
 	"\x05ready\x18\x03 \x01(\bR\x05ready\x12C\n" +
-	"\breplicas\x18\x04 \x03(\v2'.splav.replication.Report.ReplicasEntryR\breplicas\x1a]\n" +
+	"\breplicas\x18\x04 \x03(\v2'.splav.replication.Report.ReplicasEntryR\breplicas\x12\x12\n" +
+	"\x04disk\x18\x05 \x01(\fR\x04disk\x1a]\n" +
 	"\rReplicasEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x126\n" +
 	"\x05value\x18\x02 \x01(\v2 .splav.replication.ReplicaReportR\x05value:\x028\x01\"\x8f\x01\n" +
