@@ -60,10 +60,14 @@ type Options struct {
 type Cluster struct {
 	host     *replication.Host
 	store    *partition.Store
-	settings *settings.Broker
+	settings *settings.Broker // as the node started
 	logger   *slog.Logger
 	self     Node
 	lanes    int
+
+	current atomic.Pointer[settings.Broker]
+	// settingsUnfit says that current lacks what the metadata asks for.
+	settingsUnfit atomic.Bool
 
 	machine  *machine
 	metadata *replication.Group[bool]
@@ -93,7 +97,9 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 		producerIDs: newProducerIDs(),
 		changed:     newSignal(),
 	}
+	c.current.Store(c.settings)
 	c.machine = newMachine(c.changed.fire)
+	c.machine.prepare = c.adoptSettings
 	var err error
 	c.metadata, err = replication.Open(host, replication.Spec{ID: metadataGroup, Founders: host.Founders(), Required: true}, c.machine)
 	if err != nil {
@@ -102,6 +108,8 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	c.running, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	serve(c, decideMethod, c.decide)
 	serve(c, settleMethod, c.settleHere)
+	serve(c, handBackMethod, c.handBackHere)
+	serve(c, quorumMethod, c.quorumHere)
 	c.tasks.Go(c.relayHostChanges)
 	c.tasks.Go(c.openShards)
 

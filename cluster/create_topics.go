@@ -76,7 +76,7 @@ func (c *Cluster) creation(topic NewTopic) (*clusterpb.Creation, error) {
 		return nil, err
 	}
 	layout, err := c.layout(topic)
-	if _, configErr := c.settings.Topic(topic.Configs); configErr != nil {
+	if _, configErr := c.Settings().Topic(topic.Configs); configErr != nil {
 		err = configErr
 	}
 	if reserved(topic.Name) && !topic.internal {

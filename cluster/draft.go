@@ -12,7 +12,7 @@ import (
 // they do not touch with the one before.
 type draft struct {
 	Image
-	ownsTopics bool
+	ownsTopics, ownsConfigs bool
 }
 
 func (i *Image) edit() *draft {
@@ -45,6 +45,9 @@ func (d *draft) apply(change *clusterpb.Change) bool {
 		for _, p := range topic.Partitions {
 			d.shard(p.Shard).version = d.version
 		}
+	}
+	for _, record := range change.Configs {
+		d.alterConfigs(record)
 	}
 	for _, id := range change.DeletedTopics {
 		d.deleteTopic(idFrom(id))

@@ -16,16 +16,21 @@ func encodeImage(image *Image) *clusterpb.Manifest {
 	for _, topic := range image.Topics() {
 		manifest.Topics = append(manifest.Topics, encodeTopic(topic))
 	}
+	manifest.SettingsVersion = image.settingsVersion
+	for _, resource := range image.Configured() {
+		manifest.Configs = append(manifest.Configs, encodeConfigs(resource, image.configs[resource]))
+	}
 	return manifest
 }
 
 func decodeImage(manifest *clusterpb.Manifest) *Image {
 	d := draft{ownsTopics: true, Image: Image{
-		version:        manifest.Version,
-		byName:         make(map[string]*Topic, len(manifest.Topics)),
-		byID:           make(map[[16]byte]*Topic, len(manifest.Topics)),
-		nextProducerID: manifest.NextProducerId,
-		forgotten:      manifest.Forgotten,
+		version:         manifest.Version,
+		byName:          make(map[string]*Topic, len(manifest.Topics)),
+		byID:            make(map[[16]byte]*Topic, len(manifest.Topics)),
+		nextProducerID:  manifest.NextProducerId,
+		forgotten:       manifest.Forgotten,
+		settingsVersion: manifest.SettingsVersion,
 	}}
 	for _, node := range manifest.Nodes {
 		d.putNode(decodeNode(node))
@@ -35,6 +40,9 @@ func decodeImage(manifest *clusterpb.Manifest) *Image {
 	}
 	for _, topic := range manifest.Topics {
 		d.putTopic(decodeTopic(topic))
+	}
+	for _, record := range manifest.Configs {
+		d.putConfigs(record)
 	}
 	return &d.Image
 }

@@ -138,14 +138,18 @@ func (c *Cluster) decide(ctx context.Context, request *clusterpb.Request) (*clus
 	return reply, err
 }
 
-// circumstances has the founders as candidates, each with the disk it last
-// registered. One that has not registered yet is about to, so it counts as up.
+// circumstances has the founders as candidates, each with the disk it has now, or
+// else last registered. One that has not registered yet is about to, so it counts as up.
 func (c *Cluster) circumstances(image *Image) circumstances {
-	now := circumstances{lanes: c.lanes, incarnation: incarnation(c.host.Incarnation())}
+	now := circumstances{lanes: c.lanes, incarnation: incarnation(c.host.Incarnation()), settings: c.settings}
 	for _, founder := range c.host.Founders() {
 		next := candidate{Member: founder, up: true}
 		if node, registered := image.Node(founder.Node); registered {
-			next.Disk, next.up = node.Disk, c.host.Reachable(node.ID)
+			next.Disk, next.up = node.Disk, false
+		}
+		// A node that was wiped is reachable before its registration commits.
+		if disk, reachable := c.host.Disk(founder.Node); reachable {
+			next.Disk, next.up = disk, true
 		}
 		now.candidates = append(now.candidates, next)
 	}

@@ -22,6 +22,10 @@ type Image struct {
 	byName map[string]*Topic
 	byID   map[[16]byte]*Topic
 
+	configs map[Resource]map[string]string // of nodes and groups
+	// settingsVersion is the last that changed a broker setting.
+	settingsVersion uint64
+
 	nextProducerID int64
 	// forgotten is the version of the newest tombstone that has been dropped.
 	forgotten uint64

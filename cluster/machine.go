@@ -18,7 +18,9 @@ type machine struct {
 	// published is the newest image applied so far. It stays ahead while the
 	// replica replays from a checkpoint: what was committed remains true.
 	published atomic.Pointer[Image]
-	announce  func()
+	// prepare, if set, sees an image before anyone else.
+	prepare  func(*Image)
+	announce func()
 }
 
 func newMachine(announce func()) *machine {
@@ -53,6 +55,9 @@ func (m *machine) Apply(entries []replication.Entry, results []bool) error {
 func (m *machine) advance(image *Image) {
 	m.applied = image
 	if image.version > m.published.Load().version {
+		if m.prepare != nil {
+			m.prepare(image)
+		}
 		m.published.Store(image)
 		m.announce()
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"splav/replication"
+	"splav/settings"
 )
 
 // lanesFor is how many shards share the partitions that have the same replicas
@@ -28,6 +29,7 @@ type circumstances struct {
 	candidates  []candidate // by node id
 	lanes       int
 	incarnation incarnation
+	settings    *settings.Broker // as the node started
 }
 
 // placer chooses replicas and shards for new partitions, and remembers its choices.

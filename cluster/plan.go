@@ -10,6 +10,7 @@ import (
 
 	"splav/cluster/clusterpb"
 	"splav/protocol"
+	"splav/settings"
 )
 
 // planner turns one request into a change and a reply. It does no I/O. Only the
@@ -26,6 +27,9 @@ type planner struct {
 	// Creations build these two when they first need them.
 	byCollisionKey map[string]string
 	tombstoned     map[token][16]byte
+	// Alterations keep these: what they set on nodes, and the settings that result.
+	altered map[Resource]map[string]string
+	nodes   []*settings.Broker
 }
 
 // plan returns a nil change if there is nothing to write.
@@ -37,6 +41,7 @@ func plan(image *Image, now circumstances, request *clusterpb.Request) (*cluster
 		change:  &clusterpb.Change{},
 		reply:   &clusterpb.Reply{Version: image.version},
 		touched: map[uint32]bool{},
+		altered: map[Resource]map[string]string{},
 	}
 	for _, s := range image.shards {
 		// A shard that is down confirms nothing, so its tombstones need a bound too.
@@ -51,6 +56,9 @@ func plan(image *Image, now circumstances, request *clusterpb.Request) (*cluster
 	}
 	for _, growth := range request.Growths {
 		p.answer(idFrom(growth.Topic), p.grow(growth))
+	}
+	for _, alteration := range request.Alterations {
+		p.answer([16]byte{}, p.alter(alteration))
 	}
 	for _, id := range request.Deletions {
 		p.delete(idFrom(id))

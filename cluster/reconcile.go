@@ -99,12 +99,18 @@ func (c *Cluster) reconcile(local *partition.Shard, image *Image, since uint64) 
 // definitions lists a shard's partitions of the topics that changed after a version.
 func (c *Cluster) definitions(image *Image, id replication.GroupID, since uint64) []partition.Definition {
 	var definitions []partition.Definition
+	if image.settingsVersion > since {
+		since = 0 // the defaults may have changed
+	}
 	inShard := func(p Partition) bool { return p.Shard == id }
 	for _, topic := range image.byID {
 		if topic.version <= since || !slices.ContainsFunc(topic.Partitions, inShard) {
 			continue
 		}
-		config, err := c.settings.Topic(topic.Configs)
+		config, err := c.Settings().Topic(topic.Configs)
+		if c.settingsUnfit.Load() {
+			err = errors.New("the broker settings made at run time are not in force")
+		}
 		if err != nil {
 			// Falling back on the defaults could delete records that the topic asks to keep.
 			c.logger.Error("A topic's configs do not fit this node's settings, so its partitions are left as they are", "topic", topic.Name, "cause", err)

@@ -77,6 +77,11 @@ func (c *Cluster) settleHere(ctx context.Context, request *clusterpb.Settle) (*c
 	for i, id := range request.Shards {
 		shards[i] = *c.Image().shard(replication.GroupID(id))
 	}
+	if request.Preferred {
+		brief, cancel := context.WithTimeout(ctx, inSyncWait)
+		defer cancel()
+		c.await(brief, func() bool { return !slices.ContainsFunc(shards, c.awaitsPreferred) })
+	}
 	c.await(ctx, func() bool {
 		return !slices.ContainsFunc(shards, func(s shard) bool { return c.awaitsLeader(s, request.Version) })
 	})

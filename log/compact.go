@@ -31,6 +31,8 @@ type Compaction struct {
 	// MaxKeys bounds memory, at about 50 bytes a key; zero is DefaultMaxKeys. With more
 	// keys, a round covers less of the log.
 	MaxKeys int
+	// Pace is told of each batch that is read, and says how long to rest. May be nil.
+	Pace func(bytes int) time.Duration
 }
 
 // Compact runs one round if one is due, and reports whether it was. A round leaves
@@ -126,7 +128,7 @@ func (r *cleaning) mapKeys(ctx context.Context) error {
 	first := min(r.dirtyFrom, r.end) - 1
 	aborted := r.log.newAbortFilter(first, r.end)
 	for _, s := range from(r.segments, first) {
-		err := r.log.scan(ctx, s, first, func(batch protocol.Batch) error {
+		err := r.scan(ctx, s, first, func(batch protocol.Batch) error {
 			r.lastBatch = batch.BaseOffset()
 			r.sawTombstone = r.sawTombstone || batch.IsControl() && batch.BaseOffset() >= r.dirtyFrom
 			if batch.IsControl() || aborted.covers(batch) {
@@ -175,7 +177,7 @@ func (r *cleaning) rewriteSome(ctx context.Context, segments []*segment.Segment)
 	w := r.log.beginRewrite(segments[0])
 	defer w.abandon()
 	for {
-		err := r.log.scan(ctx, segments[0], 0, func(batch protocol.Batch) error { return r.clean(batch, w) })
+		err := r.scan(ctx, segments[0], 0, func(batch protocol.Batch) error { return r.clean(batch, w) })
 		if err != nil {
 			return nil, err
 		}

@@ -10,7 +10,11 @@ import (
 	"splav/segment"
 )
 
-const rewriteBufferBytes = 256 << 10
+const (
+	rewriteBufferBytes = 256 << 10
+	// rewriteSyncBytes keeps one long sync from holding up those of the write-ahead log.
+	rewriteSyncBytes = 4 << 20
+)
 
 // rewrite builds segments to take the place of some neighbouring, sealed ones.
 type rewrite struct {
@@ -19,6 +23,7 @@ type rewrite struct {
 	old        []*segment.Segment
 	fresh      []*segment.Segment
 	buffered   []byte
+	unsynced   int
 	aborted    []Aborted
 	committed  bool // or may have been: the files must stay
 }
@@ -71,8 +76,12 @@ func (w *rewrite) flush() error {
 		return err
 	}
 	w.current().Publish(entries, 0)
-	w.buffered = w.buffered[:0]
-	return nil
+	w.unsynced, w.buffered = w.unsynced+len(w.buffered), w.buffered[:0]
+	if w.unsynced < rewriteSyncBytes {
+		return nil
+	}
+	w.unsynced = 0
+	return w.current().Sync()
 }
 
 // finishSegment makes the current segment durable, as the one for the offsets before end.

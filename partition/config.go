@@ -28,6 +28,10 @@ func saveConfig(c *Config) *partitionpb.Config {
 		MinCompactionLagNs:     int64(c.MinCompactionLag),
 		MaxCompactionLagNs:     int64(c.MaxCompactionLag),
 		MinCleanableDirtyRatio: c.MinCleanableDirtyRatio,
+		Compression:            c.Compression,
+		GzipLevel:              c.GzipLevel,
+		Lz4Level:               c.LZ4Level,
+		ZstdLevel:              c.ZstdLevel,
 	}
 }
 
@@ -48,5 +52,9 @@ func loadConfig(c *partitionpb.Config) *Config {
 		MinCompactionLag:       time.Duration(c.GetMinCompactionLagNs()),
 		MaxCompactionLag:       time.Duration(c.GetMaxCompactionLagNs()),
 		MinCleanableDirtyRatio: c.GetMinCleanableDirtyRatio(),
+		Compression:            c.GetCompression(),
+		GzipLevel:              c.GetGzipLevel(),
+		LZ4Level:               c.GetLz4Level(),
+		ZstdLevel:              c.GetZstdLevel(),
 	}
 }

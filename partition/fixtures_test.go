@@ -246,7 +246,7 @@ func (r *replica) upkeep() error {
 	}
 	for _, p := range r.table.Load().sorted {
 		for round := 0; round < 2 && p.Config().Compact; round++ {
-			if err := p.compact(context.Background(), time.Now()); err != nil {
+			if _, err := p.compact(context.Background(), time.Now(), nil); err != nil {
 				return err
 			}
 		}

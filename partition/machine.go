@@ -26,6 +26,8 @@ type environment struct {
 	call   caller
 	// A token asks upkeep to delete files, or to look for damage.
 	untidy, damaged chan struct{}
+	// flushes counts writes, so that compaction can tell when to hold back.
+	flushes atomic.Uint64
 }
 
 func newEnvironment(fs disk.FS, logger *slog.Logger, call caller) *environment {
@@ -166,6 +168,7 @@ func (m *machine) flush() error {
 		p.publishStable()
 		p.watchers.wake()
 	}
+	m.flushes.Add(uint64(len(m.touched)))
 	clear(m.touched)
 	m.touched = m.touched[:0]
 	return nil

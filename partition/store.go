@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -29,8 +30,11 @@ type Options struct {
 type Store struct {
 	*environment
 	host     *replication.Host
-	settings *settings.Broker
+	settings atomic.Pointer[settings.Broker]
 	space    *space
+
+	// reconfigured ends compaction's back-off, which may have become shorter.
+	reconfigured chan struct{}
 
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
@@ -47,10 +51,11 @@ func NewStore(o Options) *Store {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{
 		environment: newEnvironment(o.FS, o.Logger, o.Host.Call),
-		host:        o.Host, settings: o.Settings, stop: stop,
-		shards: map[replication.GroupID]*Shard{},
-		space:  &space{fs: o.FS, dir: o.Host.Dir(), reserveBytes: o.Settings.DiskReserveBytes, logger: o.Logger, wanted: make(chan struct{}, 1)},
+		host:        o.Host, stop: stop,
+		shards: map[replication.GroupID]*Shard{}, reconfigured: make(chan struct{}, 1),
+		space: &space{fs: o.FS, dir: o.Host.Dir(), reserveBytes: o.Settings.DiskReserveBytes, logger: o.Logger, wanted: make(chan struct{}, 1)},
 	}
+	s.settings.Store(o.Settings)
 	o.Host.Handle(pullMethod, s.servePull)
 	o.Host.Handle(spaceMethod, s.space.serve)
 	s.logs.CheckRoom = s.space.checkRoom
@@ -58,6 +63,12 @@ func NewStore(o Options) *Store {
 	s.tasks.Go(func() { s.space.keepBallast(ctx) })
 	s.startUpkeep(ctx)
 	return s
+}
+
+// Configure puts settings in force that changed at run time.
+func (s *Store) Configure(current *settings.Broker) {
+	s.settings.Store(current)
+	nudge(s.reconfigured)
 }
 
 // Open starts this node's replica of a shard. It runs until the Host closes.

@@ -8,7 +8,6 @@ import (
 
 	"splav/log"
 	"splav/partition/partitionpb"
-	"splav/protocol"
 	"splav/replication"
 )
 
@@ -29,10 +28,10 @@ func (s *Store) startUpkeep(ctx context.Context) {
 			}
 		})
 	}
-	every(s.settings.RetentionCheckInterval, nil, s.proposeRetention)
-	every(s.settings.ProducerIDExpirationCheckInterval, nil, s.proposeProducerExpiry)
-	every(s.settings.CleanerBackoff, nil, s.compactAll)
+	every(s.settings.Load().RetentionCheckInterval, nil, s.proposeRetention)
+	every(s.settings.Load().ProducerIDExpirationCheckInterval, nil, s.proposeProducerExpiry)
 	every(tidyInterval, s.untidy, s.tidyAll)
+	s.tasks.Go(func() { s.compactLoop(ctx) })
 	s.tasks.Go(func() { s.repairLoop(ctx) })
 	s.tasks.Go(func() { s.scrubLoop(ctx) })
 	s.tasks.Go(func() { s.wakeOnLostLeadership(ctx) })
@@ -83,7 +82,7 @@ func (s *Store) proposeRetention(ctx context.Context) {
 
 func (s *Store) proposeProducerExpiry(ctx context.Context) {
 	s.proposeForEachLed(ctx, func(t *table, now time.Time) []*partitionpb.Change {
-		expire := &partitionpb.ExpireProducers{CutoffMs: now.UnixMilli() - s.settings.ProducerIDExpiration.Milliseconds()}
+		expire := &partitionpb.ExpireProducers{CutoffMs: now.UnixMilli() - s.settings.Load().ProducerIDExpiration.Milliseconds()}
 		due := slices.ContainsFunc(t.sorted, func(p *Partition) bool {
 			p.mu.Lock()
 			defer p.mu.Unlock()
@@ -110,38 +109,6 @@ func (s *Store) proposeForEachLed(ctx context.Context, decide func(*table, time.
 		}
 		cancel()
 	}
-}
-
-func (s *Store) compactAll(ctx context.Context) {
-	for p := range s.partitions {
-		if ctx.Err() != nil {
-			return
-		}
-		if p.config.Load().Compact {
-			s.report(ctx, "compaction failed", p, p.compact(ctx, time.Now()))
-		}
-	}
-}
-
-// compact stays below the durable checkpoint. Recovery cuts the log back to there,
-// and must not find a record gone for the sake of a later one that it cut off.
-func (p *Partition) compact(ctx context.Context, now time.Time) error {
-	p.rewrites.Add(1)
-	defer p.rewrites.Add(-1)
-	config := p.config.Load()
-	compacted, err := p.log.Compact(ctx, log.Compaction{
-		Below: p.durableEnd.Load(), Now: now, DirtyRatio: config.MinCleanableDirtyRatio,
-		MinLag: config.MinCompactionLag, MaxLag: config.MaxCompactionLag, DeleteRetention: config.DeleteRetention,
-		Keep: func(batch protocol.Batch) bool {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			return p.producers.isLatest(batch.ProducerID(), batch.BaseOffset())
-		},
-	})
-	if compacted {
-		p.changed.Store(true)
-	}
-	return err
 }
 
 // tidyAll frees the disk of deleted topics and of segments before a log's start.

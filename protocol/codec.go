@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"sync"
@@ -102,20 +103,22 @@ type compressor interface {
 	Reset(io.Writer)
 }
 
-var compressors [codecCount]sync.Pool
+var compressors [codecCount][effortCount]sync.Pool
 
 // compress appends records to dst, framed as the Java client frames them.
-func (c Codec) compress(dst, records []byte) ([]byte, error) {
+func (c Codec) compress(dst, records []byte) ([]byte, error) { return c.compressWith(0, dst, records) }
+
+func (c Codec) compressWith(level effort, dst, records []byte) ([]byte, error) {
 	switch c {
 	case Uncompressed:
 		return append(dst, records...), nil
 	case Snappy:
 		return append(dst, xerial.Encode(nil, records)...), nil
 	}
-	writer, ok := compressors[c].Get().(compressor)
+	writer, ok := compressors[c][level].Get().(compressor)
 	if !ok {
 		var err error
-		if writer, err = newCompressor(c); err != nil {
+		if writer, err = newCompressor(c, level); err != nil {
 			return nil, err
 		}
 	}
@@ -127,18 +130,19 @@ func (c Codec) compress(dst, records []byte) ([]byte, error) {
 	if err := writer.Close(); err != nil {
 		return nil, err
 	}
-	compressors[c].Put(writer)
+	compressors[c][level].Put(writer)
 	return out.Bytes(), nil
 }
 
-func newCompressor(codec Codec) (compressor, error) {
+func newCompressor(codec Codec, level effort) (compressor, error) {
 	switch codec {
 	case Gzip:
-		return gzip.NewWriter(nil), nil
+		return gzip.NewWriterLevel(nil, cmp.Or(int(level), gzip.DefaultCompression))
 	case LZ4:
 		writer := lz4.NewWriter(nil)
-		return writer, writer.Apply(lz4.BlockSizeOption(lz4.Block64Kb))
+		levels := [effortCount]lz4.CompressionLevel{lz4.Fast, lz4.Level1, lz4.Level2, lz4.Level3, lz4.Level4, lz4.Level5, lz4.Level6, lz4.Level7, lz4.Level8, lz4.Level9}
+		return writer, writer.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.CompressionLevelOption(levels[level]))
 	default:
-		return zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
+		return zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(cmp.Or(zstd.EncoderLevel(level), zstd.SpeedDefault)))
 	}
 }

@@ -27,6 +27,8 @@ const (
 // Limits bound what clients can cost a server. All must be positive.
 type Limits struct {
 	Connections int
+	// ConnectionsNow, if set, is asked instead whenever a client connects.
+	ConnectionsNow func() int
 	// RequestMemoryBytes is the budget for requests being read and handled. Long
 	// polls may hold half as much again, and so may unread replies.
 	RequestMemoryBytes int64
@@ -137,9 +139,13 @@ func (s *Server) enter() bool {
 }
 
 func (s *Server) admit(socket net.Conn) {
-	if s.connections.Add(1) > int64(s.limits.Connections) {
+	limit := s.limits.Connections
+	if s.limits.ConnectionsNow != nil {
+		limit = s.limits.ConnectionsNow()
+	}
+	if s.connections.Add(1) > int64(limit) {
 		s.connections.Add(-1)
-		s.warn("refused a client: max.connections is reached", "client", socket.RemoteAddr(), "limit", s.limits.Connections)
+		s.warn("refused a client: max.connections is reached", "client", socket.RemoteAddr(), "limit", limit)
 		socket.Close()
 		return
 	}

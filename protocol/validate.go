@@ -22,6 +22,7 @@ type BatchRules struct {
 	NeedsKey bool
 	// Records' timestamps must lie in this range, or be NoTimestamp.
 	EarliestTimestamp, LatestTimestamp int64
+	Compression                        Compression
 }
 
 // RecordError blames one record for the refusal of its batch.
@@ -38,6 +39,8 @@ type Validator struct {
 	version int16
 	// expansionLeft is how much more this request may decompress.
 	expansionLeft int
+	// grown is what its batches have gained by changing codec.
+	grown int
 }
 
 // NewValidator starts on a request of the given version.
@@ -72,7 +75,7 @@ func (v *Validator) Validate(records []byte, rules BatchRules) (Batch, error) {
 		batch.putInt64(maxTimestampAt, latest)
 		batch.seal()
 	}
-	return batch, nil
+	return v.recompress(batch, rules)
 }
 
 // IsCompressed reports whether validating records would decompress them.

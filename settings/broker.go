@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Broker is one node's settings. It does not change once the node has started.
+// Broker is one node's settings. It never changes; With makes another.
 type Broker struct {
 	NumPartitions            int32
 	DefaultReplicationFactor int16 // zero: unset. See ReplicationFactor
@@ -32,6 +32,7 @@ type Broker struct {
 
 	RetentionCheckInterval            time.Duration
 	CleanerBackoff                    time.Duration
+	CleanerBytesPerSecond             float64
 	ProducerIDExpiration              time.Duration
 	ProducerIDExpirationCheckInterval time.Duration
 
@@ -55,7 +56,10 @@ type Broker struct {
 	GroupMaxSize               int
 	ConsumerGroups             ConsumerGroups
 
-	given        map[string]string // what the operator set, as Kafka would print it
+	// What the operator set at the start, and since for all nodes and for this one.
+	static, clusterWide, own map[string]string
+
+	given        map[string]string // what comes of those, as Kafka would print it
 	topicConfigs map[string]string // the topic defaults that those settings change
 	topic        Topic
 }
@@ -75,6 +79,8 @@ func NewBroker(given map[string]string) (*Broker, error) {
 		}
 		b.given[name] = canonical
 	}
+
+	b.static = b.given
 
 	var err error
 	if b.topicConfigs, err = inherited(b.given); err != nil {
@@ -138,7 +144,7 @@ const (
 	noFetchers    = "Replicas receive records through Raft."
 )
 
-var brokerTable = slices.Concat(nodeTable, transactionTable, consumerGroupTable, synonymRows())
+var brokerTable = slices.Concat(nodeTable, consumerGroupTable, transactionTable, synonymRows())
 
 var nodeTable = []row[Broker]{
 	{"num.partitions", "1", integer(1, func(b *Broker, n int64) { b.NumPartitions = int32(n) }),
@@ -179,6 +185,8 @@ var nodeTable = []row[Broker]{
 		"How often retention looks for segments to delete."},
 	{"log.cleaner.backoff.ms", "15000", long(0, func(b *Broker, n int64) { b.CleanerBackoff = millis(max(n, 1)) }),
 		"How often compaction looks for work."},
+	{"log.cleaner.io.max.bytes.per.second", unlimitedRate, rate(func(b *Broker, f float64) { b.CleanerBytesPerSecond = f }),
+		"The most that compaction reads in a second. Whatever this is, it rests three quarters of the time while the node stores records."},
 	{"log.cleaner.enable", "true", always[Broker](true, "committed offsets need compaction"),
 		"Committed offsets need compaction."},
 	{"producer.id.expiration.ms", "86400000", integer(1, func(b *Broker, n int64) { b.ProducerIDExpiration = millis(n) }),
@@ -215,6 +223,7 @@ var nodeTable = []row[Broker]{
 	{"num.recovery.threads.per.data.dir", "2", integer[Broker](1, nil), noThreadPools},
 	{"background.threads", "10", integer[Broker](1, nil), noThreadPools},
 	{"log.cleaner.threads", "1", integer[Broker](0, nil), noThreadPools},
+	{"log.cleaner.dedupe.buffer.size", "134217728", long[Broker](1, nil), "Compaction has a fixed bound on its memory."},
 	{"queued.max.requests", "500", integer[Broker](1, nil), "Requests in flight are bounded by queued.max.request.bytes."},
 	{"socket.send.buffer.bytes", "102400", integer[Broker](-1, nil), kernelBuffers},
 	{"socket.receive.buffer.bytes", "102400", integer[Broker](-1, nil), kernelBuffers},

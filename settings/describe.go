@@ -14,7 +14,7 @@ type Entry struct {
 	Value  *string // nil: unset
 	Source kmsg.ConfigSource
 	Type   kmsg.ConfigType
-	// ReadOnly is true of broker settings, which change only with a restart.
+	// ReadOnly is true of the broker settings that change only with a restart.
 	ReadOnly bool
 	Doc      string
 	// Synonyms are the places that the value could come from, strongest first.
@@ -40,14 +40,29 @@ func (b *Broker) Describe(nodes int) []Entry {
 	entries := make([]Entry, 0, len(brokerTable))
 	for _, r := range brokerTable {
 		e := r.entry()
-		e.ReadOnly = true
+		e.ReadOnly = !isDynamic(r.name)
 		e.Synonyms = b.sources([]synonym{{name: r.name}})
 		if text, set := b.given[r.name]; set {
-			e.Value, e.Source = &text, kmsg.ConfigSourceStaticBrokerConfig
+			e.Value, e.Source = &text, e.Synonyms[0].Source
 		} else if n, depends := computed[r.name]; depends {
 			e.Value = new(strconv.Itoa(n))
 		}
 		entries = append(entries, e)
+	}
+	return entries
+}
+
+// DescribeClusterWide lists only what was set at run time for all nodes.
+func (b *Broker) DescribeClusterWide() (entries []Entry) {
+	for _, r := range brokerTable {
+		if text, set := b.clusterWide[r.name]; set {
+			e := r.entry()
+			e.Value, e.Source = &text, kmsg.ConfigSourceDynamicDefaultBrokerConfig
+			e.Synonyms = slices.DeleteFunc(b.sources([]synonym{{name: r.name}}), func(s Synonym) bool {
+				return s.Source == kmsg.ConfigSourceDynamicBrokerConfig
+			})
+			entries = append(entries, e)
+		}
 	}
 	return entries
 }
@@ -66,7 +81,7 @@ func (b *Broker) DescribeTopic(overrides map[string]string, replicas int) []Entr
 			e.Value, e.Source = &text, kmsg.ConfigSourceDynamicTopicConfig
 			e.Synonyms = slices.Insert(e.Synonyms, 0, Synonym{r.name, e.Value, e.Source})
 		} else if text, set := b.topicConfigs[r.name]; set {
-			e.Value, e.Source = &text, kmsg.ConfigSourceStaticBrokerConfig
+			e.Value, e.Source = &text, e.Synonyms[0].Source
 		} else if r.name == "min.insync.replicas" {
 			e.Value = new(strconv.Itoa(b.topic.RequiredReplicas(replicas)))
 		} else if strings.HasPrefix(r.name, "internal.") {
@@ -91,9 +106,14 @@ func (r row[T]) entry() Entry {
 func (b *Broker) sources(names []synonym) []Synonym {
 	var sources []Synonym
 	for _, s := range names {
-		if text, set := b.given[s.name]; set {
-			sources = append(sources, Synonym{s.name, &text, kmsg.ConfigSourceStaticBrokerConfig})
+		add := func(layer map[string]string, source kmsg.ConfigSource) {
+			if text, set := layer[s.name]; set {
+				sources = append(sources, Synonym{s.name, &text, source})
+			}
 		}
+		add(b.own, kmsg.ConfigSourceDynamicBrokerConfig)
+		add(b.clusterWide, kmsg.ConfigSourceDynamicDefaultBrokerConfig)
+		add(b.static, kmsg.ConfigSourceStaticBrokerConfig)
 	}
 	for _, s := range names {
 		if r, _ := find(brokerTable, s.name); r.hasDefault() {

@@ -26,6 +26,7 @@ func TestReferencePageIsCurrent(t *testing.T) {
 	want := introduction + generatedMark +
 		section("Broker settings", nodeTable, false) +
 		section("Topic configs", topicTable, false) +
+		section("Group configs", groupTable, false) +
 		section("Broker settings that have no effect", nodeTable, true) +
 		section("Topic configs that have no effect", topicTable, true)
 	if *update {
@@ -47,6 +48,9 @@ func section[T any](title string, table []row[T], inert bool) string {
 		initial, notes := r.initial, r.doc
 		if !r.hasDefault() {
 			initial = "unset"
+		}
+		if _, ofNodes := find(brokerTable, r.name); ofNodes && len(synonyms[r.name]) == 0 && isDynamic(r.name) {
+			notes += " Can change at run time."
 		}
 		var names []string
 		for _, s := range synonyms[r.name] {

@@ -28,6 +28,7 @@ func TestTopicDefaultsAreKafkas(t *testing.T) {
 	want := Topic{
 		Delete: true, Retention: week, RetentionBytes: -1, SegmentBytes: 1 << 30, SegmentAge: week,
 		MaxMessageBytes: 1048588, TimestampBeforeMax: Forever, TimestampAfterMax: time.Hour,
+		Compression: "producer", GzipLevel: -1, LZ4Level: 9, ZstdLevel: 3,
 		DeleteRetention: 24 * time.Hour, MaxCompactionLag: Forever, MinCleanableDirtyRatio: 0.5,
 	}
 	if got, err := newBroker(t, nil).Topic(nil); err != nil || got != want {

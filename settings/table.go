@@ -1,6 +1,6 @@
 // Package settings declares every broker setting and topic config once, under
 // Kafka's name. Parsing, validation, DescribeConfigs and the reference page all
-// come from these two tables.
+// come from these tables.
 package settings
 
 import (
@@ -146,6 +146,20 @@ func ratio[T any](store func(*T, float64)) value[T] {
 			return strconv.FormatFloat(f, 'f', 1, 64), nil
 		}
 		return strconv.FormatFloat(f, 'f', -1, 64), nil
+	}}
+}
+
+// unlimitedRate is the greatest float64, as Kafka prints it.
+const unlimitedRate = "1.7976931348623157E308"
+
+func rate[T any](store func(*T, float64)) value[T] {
+	return value[T]{kind: kmsg.ConfigTypeDouble, allowed: "1 or more", set: func(into *T, text string) (string, error) {
+		f, err := strconv.ParseFloat(text, 64)
+		if err != nil || math.IsNaN(f) || math.IsInf(f, 0) || f < 1 {
+			return "", errors.New("want a number, 1 or more")
+		}
+		store(into, f)
+		return strconv.FormatFloat(f, 'G', -1, 64), nil
 	}}
 }
 

@@ -26,6 +26,9 @@ type Topic struct {
 	TimestampBeforeMax time.Duration
 	TimestampAfterMax  time.Duration
 
+	Compression                    string // compression.type
+	GzipLevel, LZ4Level, ZstdLevel int32
+
 	DeleteRetention        time.Duration
 	MinCompactionLag       time.Duration
 	MaxCompactionLag       time.Duration
@@ -69,13 +72,23 @@ const (
 	longest         = "9223372036854775807"
 
 	alwaysSynced = "Every write is synced before it is acknowledged."
-	storedAsSent = "Batches are stored as the producer compressed them."
 	noRemote     = "There is no remote storage."
 	fixedIndex   = "Indexes size themselves."
 	noThrottle   = "Replication is not throttled."
 )
 
 var throttledReplica = regexp.MustCompile(`^(\*|[0-9]+:[0-9]+|)$`)
+
+func gzipLevel() value[Topic] {
+	const allowed = "-1, or 1 to 9"
+	levels := whole(kmsg.ConfigTypeInt, -1, 9, func(t *Topic, n int64) { t.GzipLevel = int32(n) })
+	return value[Topic]{kind: levels.kind, allowed: allowed, set: func(t *Topic, text string) (string, error) {
+		if canonical, err := levels.set(t, text); err == nil && canonical != "0" {
+			return canonical, nil
+		}
+		return "", errors.New("want " + allowed)
+	}}
+}
 
 var topicTable = []row[Topic]{
 	{"cleanup.policy", "delete", list("a list of compact, delete",
@@ -95,7 +108,7 @@ var topicTable = []row[Topic]{
 	{"segment.ms", "604800000", long(1, func(t *Topic, n int64) { t.SegmentAge = millis(n) }),
 		"The age at which a new segment starts."},
 	{"max.message.bytes", "1048588", integer(0, func(t *Topic, n int64) { t.MaxMessageBytes = int(n) }),
-		"The largest record batch, as sent."},
+		"The largest record batch, as sent and as stored."},
 	{"min.insync.replicas", "", integer(1, func(t *Topic, n int64) { t.MinInSyncReplicas = int(n) }),
 		"How many replicas an acks=all write needs. Unset, or set below it, this is the majority. Set above the replication factor, it is all replicas."},
 	{"message.timestamp.type", "CreateTime", oneOf([]string{"CreateTime", "LogAppendTime"},
@@ -113,14 +126,17 @@ var topicTable = []row[Topic]{
 		"Records older than this are compacted whatever the dirty ratio."},
 	{"min.cleanable.dirty.ratio", "0.5", ratio(func(t *Topic, f float64) { t.MinCleanableDirtyRatio = f }),
 		"The share of a log that must be uncompacted before it is compacted again."},
+	{"compression.type", "producer", oneOf([]string{"producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"}, func(t *Topic, s string) { t.Compression = s }),
+		"A batch that arrives in another codec is compressed again. producer stores every batch as sent."},
+	{"compression.gzip.level", "-1", gzipLevel(), "Used when the node compresses with gzip. -1 is the codec's default."},
+	{"compression.lz4.level", "9", whole(kmsg.ConfigTypeInt, 1, 17, func(t *Topic, n int64) { t.LZ4Level = int32(n) }),
+		"Used when the node compresses with lz4. As in Kafka, 9 stands for the fast mode."},
+	{"compression.zstd.level", "3", whole(kmsg.ConfigTypeInt, -131072, 22, func(t *Topic, n int64) { t.ZstdLevel = int32(n) }),
+		"Used when the node compresses with zstd, as the nearest of four efforts."},
 	{"unclean.leader.election.enable", "false", always[Topic](false, "only a replica with every acknowledged record can lead"),
 		"Only a replica with every acknowledged record can lead."},
 	{"remote.storage.enable", "false", always[Topic](false, "there is no remote storage"), noRemote},
 
-	{"compression.type", "producer", oneOf[Topic]([]string{"producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"}, nil), storedAsSent},
-	{"compression.gzip.level", "-1", whole[Topic](kmsg.ConfigTypeInt, -1, 9, nil), storedAsSent},
-	{"compression.lz4.level", "9", whole[Topic](kmsg.ConfigTypeInt, 1, 17, nil), storedAsSent},
-	{"compression.zstd.level", "3", whole[Topic](kmsg.ConfigTypeInt, -131072, 22, nil), storedAsSent},
 	{"max.decompressed.message.bytes", "2147483639", whole[Topic](kmsg.ConfigTypeInt, 1, 2147483639, nil), "One fixed limit on decompression holds for all topics."},
 	{"flush.messages", longest, long[Topic](1, nil), alwaysSynced},
 	{"flush.ms", longest, long[Topic](0, nil), alwaysSynced},

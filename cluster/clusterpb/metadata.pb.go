@@ -37,7 +37,8 @@ type Change struct {
 	DeletedTopics [][]byte        `protobuf:"bytes,5,rep,name=deleted_topics,json=deletedTopics,proto3" json:"deleted_topics,omitempty"`
 	Confirmations []*Confirmation `protobuf:"bytes,6,rep,name=confirmations,proto3" json:"confirmations,omitempty"`
 	// The end of a newly reserved block, or zero.
-	NextProducerId int64 `protobuf:"varint,7,opt,name=next_producer_id,json=nextProducerId,proto3" json:"next_producer_id,omitempty"`
+	NextProducerId int64      `protobuf:"varint,7,opt,name=next_producer_id,json=nextProducerId,proto3" json:"next_producer_id,omitempty"`
+	Configs        []*Configs `protobuf:"bytes,9,rep,name=configs,proto3" json:"configs,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -128,6 +129,13 @@ func (x *Change) GetNextProducerId() int64 {
 	return 0
 }
 
+func (x *Change) GetConfigs() []*Configs {
+	if x != nil {
+		return x.Configs
+	}
+	return nil
+}
+
 // Manifest is a checkpoint of all the metadata.
 type Manifest struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -137,9 +145,12 @@ type Manifest struct {
 	Topics         []*Topic               `protobuf:"bytes,4,rep,name=topics,proto3" json:"topics,omitempty"`
 	NextProducerId int64                  `protobuf:"varint,5,opt,name=next_producer_id,json=nextProducerId,proto3" json:"next_producer_id,omitempty"`
 	// The version of the newest tombstone that has been dropped.
-	Forgotten     uint64 `protobuf:"varint,6,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Forgotten uint64     `protobuf:"varint,6,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	Configs   []*Configs `protobuf:"bytes,7,rep,name=configs,proto3" json:"configs,omitempty"`
+	// The version that last changed a broker setting.
+	SettingsVersion uint64 `protobuf:"varint,8,opt,name=settings_version,json=settingsVersion,proto3" json:"settings_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Manifest) Reset() {
@@ -214,6 +225,82 @@ func (x *Manifest) GetForgotten() uint64 {
 	return 0
 }
 
+func (x *Manifest) GetConfigs() []*Configs {
+	if x != nil {
+		return x.Configs
+	}
+	return nil
+}
+
+func (x *Manifest) GetSettingsVersion() uint64 {
+	if x != nil {
+		return x.SettingsVersion
+	}
+	return 0
+}
+
+// Configs is all that is set on a group, a node, or all nodes.
+type Configs struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Kafka's resource type.
+	Kind          int32             `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name          []byte            `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Values        map[string]string `protobuf:"bytes,3,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Configs) Reset() {
+	*x = Configs{}
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Configs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Configs) ProtoMessage() {}
+
+func (x *Configs) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Configs.ProtoReflect.Descriptor instead.
+func (*Configs) Descriptor() ([]byte, []int) {
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Configs) GetKind() int32 {
+	if x != nil {
+		return x.Kind
+	}
+	return 0
+}
+
+func (x *Configs) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Configs) GetValues() map[string]string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
 type Node struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -226,7 +313,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[2]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -238,7 +325,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[2]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -251,7 +338,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{2}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Node) GetId() int32 {
@@ -296,7 +383,7 @@ type Shard struct {
 
 func (x *Shard) Reset() {
 	*x = Shard{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[3]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -308,7 +395,7 @@ func (x *Shard) String() string {
 func (*Shard) ProtoMessage() {}
 
 func (x *Shard) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[3]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -321,7 +408,7 @@ func (x *Shard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shard.ProtoReflect.Descriptor instead.
 func (*Shard) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{3}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Shard) GetId() uint32 {
@@ -362,7 +449,7 @@ type Founder struct {
 
 func (x *Founder) Reset() {
 	*x = Founder{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[4]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -374,7 +461,7 @@ func (x *Founder) String() string {
 func (*Founder) ProtoMessage() {}
 
 func (x *Founder) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[4]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -387,7 +474,7 @@ func (x *Founder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Founder.ProtoReflect.Descriptor instead.
 func (*Founder) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{4}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Founder) GetNode() int32 {
@@ -414,7 +501,7 @@ type Tombstone struct {
 
 func (x *Tombstone) Reset() {
 	*x = Tombstone{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[5]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -426,7 +513,7 @@ func (x *Tombstone) String() string {
 func (*Tombstone) ProtoMessage() {}
 
 func (x *Tombstone) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[5]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -439,7 +526,7 @@ func (x *Tombstone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tombstone.ProtoReflect.Descriptor instead.
 func (*Tombstone) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{5}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Tombstone) GetTopic() []byte {
@@ -467,7 +554,7 @@ type Confirmation struct {
 
 func (x *Confirmation) Reset() {
 	*x = Confirmation{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[6]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -479,7 +566,7 @@ func (x *Confirmation) String() string {
 func (*Confirmation) ProtoMessage() {}
 
 func (x *Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[6]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -492,7 +579,7 @@ func (x *Confirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
 func (*Confirmation) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{6}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Confirmation) GetShard() uint32 {
@@ -524,7 +611,7 @@ type Topic struct {
 
 func (x *Topic) Reset() {
 	*x = Topic{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[7]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -536,7 +623,7 @@ func (x *Topic) String() string {
 func (*Topic) ProtoMessage() {}
 
 func (x *Topic) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[7]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -549,7 +636,7 @@ func (x *Topic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Topic.ProtoReflect.Descriptor instead.
 func (*Topic) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{7}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Topic) GetId() []byte {
@@ -604,7 +691,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[8]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +703,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[8]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +716,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{8}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Partition) GetShard() uint32 {
@@ -650,7 +737,7 @@ var File_cluster_clusterpb_metadata_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\n" +
-	" cluster/clusterpb/metadata.proto\x12\rsplav.cluster\"\xd3\x02\n" +
+	" cluster/clusterpb/metadata.proto\x12\rsplav.cluster\"\x85\x03\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04base\x18\b \x01(\x04R\x04base\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12)\n" +
@@ -659,14 +746,24 @@ const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\x06topics\x18\x04 \x03(\v2\x14.splav.cluster.TopicR\x06topics\x12%\n" +
 	"\x0edeleted_topics\x18\x05 \x03(\fR\rdeletedTopics\x12A\n" +
 	"\rconfirmations\x18\x06 \x03(\v2\x1b.splav.cluster.ConfirmationR\rconfirmations\x12(\n" +
-	"\x10next_producer_id\x18\a \x01(\x03R\x0enextProducerId\"\xf3\x01\n" +
+	"\x10next_producer_id\x18\a \x01(\x03R\x0enextProducerId\x120\n" +
+	"\aconfigs\x18\t \x03(\v2\x16.splav.cluster.ConfigsR\aconfigs\"\xd0\x02\n" +
 	"\bManifest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12)\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x13.splav.cluster.NodeR\x05nodes\x12,\n" +
 	"\x06shards\x18\x03 \x03(\v2\x14.splav.cluster.ShardR\x06shards\x12,\n" +
 	"\x06topics\x18\x04 \x03(\v2\x14.splav.cluster.TopicR\x06topics\x12(\n" +
 	"\x10next_producer_id\x18\x05 \x01(\x03R\x0enextProducerId\x12\x1c\n" +
-	"\tforgotten\x18\x06 \x01(\x04R\tforgotten\"R\n" +
+	"\tforgotten\x18\x06 \x01(\x04R\tforgotten\x120\n" +
+	"\aconfigs\x18\a \x03(\v2\x16.splav.cluster.ConfigsR\aconfigs\x12)\n" +
+	"\x10settings_version\x18\b \x01(\x04R\x0fsettingsVersion\"\xa8\x01\n" +
+	"\aConfigs\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\x05R\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\fR\x04name\x12:\n" +
+	"\x06values\x18\x03 \x03(\v2\".splav.cluster.Configs.ValuesEntryR\x06values\x1a9\n" +
+	"\vValuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"R\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -716,36 +813,41 @@ func file_cluster_clusterpb_metadata_proto_rawDescGZIP() []byte {
 	return file_cluster_clusterpb_metadata_proto_rawDescData
 }
 
-var file_cluster_clusterpb_metadata_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_cluster_clusterpb_metadata_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_cluster_clusterpb_metadata_proto_goTypes = []any{
 	(*Change)(nil),       // 0: splav.cluster.Change
 	(*Manifest)(nil),     // 1: splav.cluster.Manifest
-	(*Node)(nil),         // 2: splav.cluster.Node
-	(*Shard)(nil),        // 3: splav.cluster.Shard
-	(*Founder)(nil),      // 4: splav.cluster.Founder
-	(*Tombstone)(nil),    // 5: splav.cluster.Tombstone
-	(*Confirmation)(nil), // 6: splav.cluster.Confirmation
-	(*Topic)(nil),        // 7: splav.cluster.Topic
-	(*Partition)(nil),    // 8: splav.cluster.Partition
-	nil,                  // 9: splav.cluster.Topic.ConfigsEntry
+	(*Configs)(nil),      // 2: splav.cluster.Configs
+	(*Node)(nil),         // 3: splav.cluster.Node
+	(*Shard)(nil),        // 4: splav.cluster.Shard
+	(*Founder)(nil),      // 5: splav.cluster.Founder
+	(*Tombstone)(nil),    // 6: splav.cluster.Tombstone
+	(*Confirmation)(nil), // 7: splav.cluster.Confirmation
+	(*Topic)(nil),        // 8: splav.cluster.Topic
+	(*Partition)(nil),    // 9: splav.cluster.Partition
+	nil,                  // 10: splav.cluster.Configs.ValuesEntry
+	nil,                  // 11: splav.cluster.Topic.ConfigsEntry
 }
 var file_cluster_clusterpb_metadata_proto_depIdxs = []int32{
-	2,  // 0: splav.cluster.Change.nodes:type_name -> splav.cluster.Node
-	3,  // 1: splav.cluster.Change.founded:type_name -> splav.cluster.Shard
-	7,  // 2: splav.cluster.Change.topics:type_name -> splav.cluster.Topic
-	6,  // 3: splav.cluster.Change.confirmations:type_name -> splav.cluster.Confirmation
-	2,  // 4: splav.cluster.Manifest.nodes:type_name -> splav.cluster.Node
-	3,  // 5: splav.cluster.Manifest.shards:type_name -> splav.cluster.Shard
-	7,  // 6: splav.cluster.Manifest.topics:type_name -> splav.cluster.Topic
-	4,  // 7: splav.cluster.Shard.founders:type_name -> splav.cluster.Founder
-	5,  // 8: splav.cluster.Shard.tombstones:type_name -> splav.cluster.Tombstone
-	9,  // 9: splav.cluster.Topic.configs:type_name -> splav.cluster.Topic.ConfigsEntry
-	8,  // 10: splav.cluster.Topic.partitions:type_name -> splav.cluster.Partition
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	3,  // 0: splav.cluster.Change.nodes:type_name -> splav.cluster.Node
+	4,  // 1: splav.cluster.Change.founded:type_name -> splav.cluster.Shard
+	8,  // 2: splav.cluster.Change.topics:type_name -> splav.cluster.Topic
+	7,  // 3: splav.cluster.Change.confirmations:type_name -> splav.cluster.Confirmation
+	2,  // 4: splav.cluster.Change.configs:type_name -> splav.cluster.Configs
+	3,  // 5: splav.cluster.Manifest.nodes:type_name -> splav.cluster.Node
+	4,  // 6: splav.cluster.Manifest.shards:type_name -> splav.cluster.Shard
+	8,  // 7: splav.cluster.Manifest.topics:type_name -> splav.cluster.Topic
+	2,  // 8: splav.cluster.Manifest.configs:type_name -> splav.cluster.Configs
+	10, // 9: splav.cluster.Configs.values:type_name -> splav.cluster.Configs.ValuesEntry
+	5,  // 10: splav.cluster.Shard.founders:type_name -> splav.cluster.Founder
+	6,  // 11: splav.cluster.Shard.tombstones:type_name -> splav.cluster.Tombstone
+	11, // 12: splav.cluster.Topic.configs:type_name -> splav.cluster.Topic.ConfigsEntry
+	9,  // 13: splav.cluster.Topic.partitions:type_name -> splav.cluster.Partition
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_metadata_proto_init() }
@@ -759,7 +861,7 @@ func file_cluster_clusterpb_metadata_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_clusterpb_metadata_proto_rawDesc), len(file_cluster_clusterpb_metadata_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

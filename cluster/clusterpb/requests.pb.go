@@ -35,7 +35,8 @@ type Request struct {
 	ProducerIds   bool                   `protobuf:"varint,6,opt,name=producer_ids,json=producerIds,proto3" json:"producer_ids,omitempty"`
 	ValidateOnly  bool                   `protobuf:"varint,7,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	// The requester's metadata version before its first attempt.
-	Seen          uint64 `protobuf:"varint,8,opt,name=seen,proto3" json:"seen,omitempty"`
+	Seen          uint64        `protobuf:"varint,8,opt,name=seen,proto3" json:"seen,omitempty"`
+	Alterations   []*Alteration `protobuf:"bytes,9,rep,name=alterations,proto3" json:"alterations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -126,6 +127,144 @@ func (x *Request) GetSeen() uint64 {
 	return 0
 }
 
+func (x *Request) GetAlterations() []*Alteration {
+	if x != nil {
+		return x.Alterations
+	}
+	return nil
+}
+
+// Alteration holds a client's text as bytes, since it need not be UTF-8.
+type Alteration struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Kafka's resource type.
+	Kind          int32   `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name          []byte  `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Replace       bool    `protobuf:"varint,3,opt,name=replace,proto3" json:"replace,omitempty"`
+	Edits         []*Edit `protobuf:"bytes,4,rep,name=edits,proto3" json:"edits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Alteration) Reset() {
+	*x = Alteration{}
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Alteration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Alteration) ProtoMessage() {}
+
+func (x *Alteration) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Alteration.ProtoReflect.Descriptor instead.
+func (*Alteration) Descriptor() ([]byte, []int) {
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Alteration) GetKind() int32 {
+	if x != nil {
+		return x.Kind
+	}
+	return 0
+}
+
+func (x *Alteration) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Alteration) GetReplace() bool {
+	if x != nil {
+		return x.Replace
+	}
+	return false
+}
+
+func (x *Alteration) GetEdits() []*Edit {
+	if x != nil {
+		return x.Edits
+	}
+	return nil
+}
+
+type Edit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Kafka's operation.
+	Op            int32  `protobuf:"varint,2,opt,name=op,proto3" json:"op,omitempty"`
+	Value         []byte `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Edit) Reset() {
+	*x = Edit{}
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Edit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Edit) ProtoMessage() {}
+
+func (x *Edit) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Edit.ProtoReflect.Descriptor instead.
+func (*Edit) Descriptor() ([]byte, []int) {
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Edit) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Edit) GetOp() int32 {
+	if x != nil {
+		return x.Op
+	}
+	return 0
+}
+
+func (x *Edit) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
 type Creation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The random part of the topic's id.
@@ -140,7 +279,7 @@ type Creation struct {
 
 func (x *Creation) Reset() {
 	*x = Creation{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[1]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -152,7 +291,7 @@ func (x *Creation) String() string {
 func (*Creation) ProtoMessage() {}
 
 func (x *Creation) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[1]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -165,7 +304,7 @@ func (x *Creation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Creation.ProtoReflect.Descriptor instead.
 func (*Creation) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{1}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Creation) GetToken() []byte {
@@ -215,7 +354,7 @@ type Growth struct {
 
 func (x *Growth) Reset() {
 	*x = Growth{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[2]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -227,7 +366,7 @@ func (x *Growth) String() string {
 func (*Growth) ProtoMessage() {}
 
 func (x *Growth) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[2]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -240,7 +379,7 @@ func (x *Growth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Growth.ProtoReflect.Descriptor instead.
 func (*Growth) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{2}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Growth) GetTopic() []byte {
@@ -276,7 +415,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[3]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -288,7 +427,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[3]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -301,7 +440,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{3}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Layout) GetPartitions() int32 {
@@ -334,7 +473,7 @@ type Replicas struct {
 
 func (x *Replicas) Reset() {
 	*x = Replicas{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[4]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -346,7 +485,7 @@ func (x *Replicas) String() string {
 func (*Replicas) ProtoMessage() {}
 
 func (x *Replicas) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[4]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -359,7 +498,7 @@ func (x *Replicas) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replicas.ProtoReflect.Descriptor instead.
 func (*Replicas) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{4}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Replicas) GetNodes() []int32 {
@@ -374,7 +513,7 @@ type Reply struct {
 	// A replica that has applied this index has seen the request's effects.
 	Index   uint64 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	Version uint64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
-	// One for each creation or growth.
+	// One for each creation, growth or alteration.
 	Outcomes []*Outcome `protobuf:"bytes,3,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
 	// The shards of the topics concerned.
 	Shards          []uint32 `protobuf:"varint,4,rep,packed,name=shards,proto3" json:"shards,omitempty"`
@@ -388,7 +527,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[5]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -400,7 +539,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[5]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -413,7 +552,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{5}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Reply) GetIndex() uint64 {
@@ -476,7 +615,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[6]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +627,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[6]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +640,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{6}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Outcome) GetErrorCode() int32 {
@@ -527,17 +666,19 @@ func (x *Outcome) GetTopic() []byte {
 
 // Settle asks a node to answer once clients can use a change through it.
 type Settle struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
-	Version       uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
-	Shards        []uint32               `protobuf:"varint,3,rep,packed,name=shards,proto3" json:"shards,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Index   uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Version uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	Shards  []uint32               `protobuf:"varint,3,rep,packed,name=shards,proto3" json:"shards,omitempty"`
+	// The shards have just been handed to their preferred leaders.
+	Preferred     bool `protobuf:"varint,4,opt,name=preferred,proto3" json:"preferred,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Settle) Reset() {
 	*x = Settle{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[7]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -549,7 +690,7 @@ func (x *Settle) String() string {
 func (*Settle) ProtoMessage() {}
 
 func (x *Settle) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[7]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -562,7 +703,7 @@ func (x *Settle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settle.ProtoReflect.Descriptor instead.
 func (*Settle) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{7}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Settle) GetIndex() uint64 {
@@ -586,6 +727,119 @@ func (x *Settle) GetShards() []uint32 {
 	return nil
 }
 
+func (x *Settle) GetPreferred() bool {
+	if x != nil {
+		return x.Preferred
+	}
+	return false
+}
+
+// HandBack asks a node to give shards that it leads to their preferred leaders.
+type HandBack struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shards        []uint32               `protobuf:"varint,1,rep,packed,name=shards,proto3" json:"shards,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HandBack) Reset() {
+	*x = HandBack{}
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HandBack) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HandBack) ProtoMessage() {}
+
+func (x *HandBack) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HandBack.ProtoReflect.Descriptor instead.
+func (*HandBack) Descriptor() ([]byte, []int) {
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *HandBack) GetShards() []uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return nil
+}
+
+// Quorum is the metadata group as its leader sees it.
+type Quorum struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Term          uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
+	Committed     uint64                 `protobuf:"varint,2,opt,name=committed,proto3" json:"committed,omitempty"`
+	Replicas      []*Quorum_Replica      `protobuf:"bytes,3,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Quorum) Reset() {
+	*x = Quorum{}
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Quorum) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Quorum) ProtoMessage() {}
+
+func (x *Quorum) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Quorum.ProtoReflect.Descriptor instead.
+func (*Quorum) Descriptor() ([]byte, []int) {
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Quorum) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *Quorum) GetCommitted() uint64 {
+	if x != nil {
+		return x.Committed
+	}
+	return 0
+}
+
+func (x *Quorum) GetReplicas() []*Quorum_Replica {
+	if x != nil {
+		return x.Replicas
+	}
+	return nil
+}
+
 type Settled struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The shards that this node leads and has reconciled.
@@ -596,7 +850,7 @@ type Settled struct {
 
 func (x *Settled) Reset() {
 	*x = Settled{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[8]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -608,7 +862,7 @@ func (x *Settled) String() string {
 func (*Settled) ProtoMessage() {}
 
 func (x *Settled) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[8]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -621,7 +875,7 @@ func (x *Settled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settled.ProtoReflect.Descriptor instead.
 func (*Settled) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{8}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Settled) GetLed() []uint32 {
@@ -631,11 +885,88 @@ func (x *Settled) GetLed() []uint32 {
 	return nil
 }
 
+type Quorum_Replica struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Node   int32                  `protobuf:"varint,1,opt,name=node,proto3" json:"node,omitempty"`
+	Votes  bool                   `protobuf:"varint,2,opt,name=votes,proto3" json:"votes,omitempty"`
+	Synced uint64                 `protobuf:"varint,3,opt,name=synced,proto3" json:"synced,omitempty"`
+	// Unix milliseconds, or -1 for not in this term.
+	HeardMs       int64 `protobuf:"varint,4,opt,name=heard_ms,json=heardMs,proto3" json:"heard_ms,omitempty"`
+	CaughtUpMs    int64 `protobuf:"varint,5,opt,name=caught_up_ms,json=caughtUpMs,proto3" json:"caught_up_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Quorum_Replica) Reset() {
+	*x = Quorum_Replica{}
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Quorum_Replica) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Quorum_Replica) ProtoMessage() {}
+
+func (x *Quorum_Replica) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Quorum_Replica.ProtoReflect.Descriptor instead.
+func (*Quorum_Replica) Descriptor() ([]byte, []int) {
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{11, 0}
+}
+
+func (x *Quorum_Replica) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *Quorum_Replica) GetVotes() bool {
+	if x != nil {
+		return x.Votes
+	}
+	return false
+}
+
+func (x *Quorum_Replica) GetSynced() uint64 {
+	if x != nil {
+		return x.Synced
+	}
+	return 0
+}
+
+func (x *Quorum_Replica) GetHeardMs() int64 {
+	if x != nil {
+		return x.HeardMs
+	}
+	return 0
+}
+
+func (x *Quorum_Replica) GetCaughtUpMs() int64 {
+	if x != nil {
+		return x.CaughtUpMs
+	}
+	return 0
+}
+
 var File_cluster_clusterpb_requests_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\n" +
-	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a cluster/clusterpb/metadata.proto\"\xdf\x02\n" +
+	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a cluster/clusterpb/metadata.proto\"\x9c\x03\n" +
 	"\aRequest\x12/\n" +
 	"\bregister\x18\x01 \x01(\v2\x13.splav.cluster.NodeR\bregister\x125\n" +
 	"\tcreations\x18\x02 \x03(\v2\x17.splav.cluster.CreationR\tcreations\x12/\n" +
@@ -644,7 +975,18 @@ const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\rconfirmations\x18\x05 \x03(\v2\x1b.splav.cluster.ConfirmationR\rconfirmations\x12!\n" +
 	"\fproducer_ids\x18\x06 \x01(\bR\vproducerIds\x12#\n" +
 	"\rvalidate_only\x18\a \x01(\bR\fvalidateOnly\x12\x12\n" +
-	"\x04seen\x18\b \x01(\x04R\x04seen\"\xfb\x01\n" +
+	"\x04seen\x18\b \x01(\x04R\x04seen\x12;\n" +
+	"\valterations\x18\t \x03(\v2\x19.splav.cluster.AlterationR\valterations\"y\n" +
+	"\n" +
+	"Alteration\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\x05R\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\fR\x04name\x12\x18\n" +
+	"\areplace\x18\x03 \x01(\bR\areplace\x12)\n" +
+	"\x05edits\x18\x04 \x03(\v2\x13.splav.cluster.EditR\x05edits\"@\n" +
+	"\x04Edit\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x0e\n" +
+	"\x02op\x18\x02 \x01(\x05R\x02op\x12\x14\n" +
+	"\x05value\x18\x03 \x01(\fR\x05value\"\xfb\x01\n" +
 	"\bCreation\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\fR\x05token\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
@@ -678,11 +1020,25 @@ const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\n" +
 	"error_code\x18\x01 \x01(\x05R\terrorCode\x12#\n" +
 	"\rerror_message\x18\x02 \x01(\tR\ferrorMessage\x12\x14\n" +
-	"\x05topic\x18\x03 \x01(\fR\x05topic\"P\n" +
+	"\x05topic\x18\x03 \x01(\fR\x05topic\"n\n" +
 	"\x06Settle\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x16\n" +
-	"\x06shards\x18\x03 \x03(\rR\x06shards\"\x1b\n" +
+	"\x06shards\x18\x03 \x03(\rR\x06shards\x12\x1c\n" +
+	"\tpreferred\x18\x04 \x01(\bR\tpreferred\"\"\n" +
+	"\bHandBack\x12\x16\n" +
+	"\x06shards\x18\x01 \x03(\rR\x06shards\"\x80\x02\n" +
+	"\x06Quorum\x12\x12\n" +
+	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x1c\n" +
+	"\tcommitted\x18\x02 \x01(\x04R\tcommitted\x129\n" +
+	"\breplicas\x18\x03 \x03(\v2\x1d.splav.cluster.Quorum.ReplicaR\breplicas\x1a\x88\x01\n" +
+	"\aReplica\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\x05R\x04node\x12\x14\n" +
+	"\x05votes\x18\x02 \x01(\bR\x05votes\x12\x16\n" +
+	"\x06synced\x18\x03 \x01(\x04R\x06synced\x12\x19\n" +
+	"\bheard_ms\x18\x04 \x01(\x03R\aheardMs\x12 \n" +
+	"\fcaught_up_ms\x18\x05 \x01(\x03R\n" +
+	"caughtUpMs\"\x1b\n" +
 	"\aSettled\x12\x10\n" +
 	"\x03led\x18\x01 \x03(\rR\x03ledB\x19Z\x17splav/cluster/clusterpbb\x06proto3"
 
@@ -698,36 +1054,44 @@ func file_cluster_clusterpb_requests_proto_rawDescGZIP() []byte {
 	return file_cluster_clusterpb_requests_proto_rawDescData
 }
 
-var file_cluster_clusterpb_requests_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_cluster_clusterpb_requests_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_cluster_clusterpb_requests_proto_goTypes = []any{
-	(*Request)(nil),      // 0: splav.cluster.Request
-	(*Creation)(nil),     // 1: splav.cluster.Creation
-	(*Growth)(nil),       // 2: splav.cluster.Growth
-	(*Layout)(nil),       // 3: splav.cluster.Layout
-	(*Replicas)(nil),     // 4: splav.cluster.Replicas
-	(*Reply)(nil),        // 5: splav.cluster.Reply
-	(*Outcome)(nil),      // 6: splav.cluster.Outcome
-	(*Settle)(nil),       // 7: splav.cluster.Settle
-	(*Settled)(nil),      // 8: splav.cluster.Settled
-	nil,                  // 9: splav.cluster.Creation.ConfigsEntry
-	(*Node)(nil),         // 10: splav.cluster.Node
-	(*Confirmation)(nil), // 11: splav.cluster.Confirmation
+	(*Request)(nil),        // 0: splav.cluster.Request
+	(*Alteration)(nil),     // 1: splav.cluster.Alteration
+	(*Edit)(nil),           // 2: splav.cluster.Edit
+	(*Creation)(nil),       // 3: splav.cluster.Creation
+	(*Growth)(nil),         // 4: splav.cluster.Growth
+	(*Layout)(nil),         // 5: splav.cluster.Layout
+	(*Replicas)(nil),       // 6: splav.cluster.Replicas
+	(*Reply)(nil),          // 7: splav.cluster.Reply
+	(*Outcome)(nil),        // 8: splav.cluster.Outcome
+	(*Settle)(nil),         // 9: splav.cluster.Settle
+	(*HandBack)(nil),       // 10: splav.cluster.HandBack
+	(*Quorum)(nil),         // 11: splav.cluster.Quorum
+	(*Settled)(nil),        // 12: splav.cluster.Settled
+	nil,                    // 13: splav.cluster.Creation.ConfigsEntry
+	(*Quorum_Replica)(nil), // 14: splav.cluster.Quorum.Replica
+	(*Node)(nil),           // 15: splav.cluster.Node
+	(*Confirmation)(nil),   // 16: splav.cluster.Confirmation
 }
 var file_cluster_clusterpb_requests_proto_depIdxs = []int32{
-	10, // 0: splav.cluster.Request.register:type_name -> splav.cluster.Node
-	1,  // 1: splav.cluster.Request.creations:type_name -> splav.cluster.Creation
-	2,  // 2: splav.cluster.Request.growths:type_name -> splav.cluster.Growth
-	11, // 3: splav.cluster.Request.confirmations:type_name -> splav.cluster.Confirmation
-	9,  // 4: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
-	3,  // 5: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
-	4,  // 6: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
-	4,  // 7: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
-	6,  // 8: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	15, // 0: splav.cluster.Request.register:type_name -> splav.cluster.Node
+	3,  // 1: splav.cluster.Request.creations:type_name -> splav.cluster.Creation
+	4,  // 2: splav.cluster.Request.growths:type_name -> splav.cluster.Growth
+	16, // 3: splav.cluster.Request.confirmations:type_name -> splav.cluster.Confirmation
+	1,  // 4: splav.cluster.Request.alterations:type_name -> splav.cluster.Alteration
+	2,  // 5: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
+	13, // 6: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
+	5,  // 7: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
+	6,  // 8: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
+	6,  // 9: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
+	8,  // 10: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
+	14, // 11: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_requests_proto_init() }
@@ -742,7 +1106,7 @@ func file_cluster_clusterpb_requests_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_clusterpb_requests_proto_rawDesc), len(file_cluster_clusterpb_requests_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

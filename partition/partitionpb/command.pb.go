@@ -481,6 +481,10 @@ type Config struct {
 	MinCompactionLagNs     int64                  `protobuf:"varint,13,opt,name=min_compaction_lag_ns,json=minCompactionLagNs,proto3" json:"min_compaction_lag_ns,omitempty"`
 	MaxCompactionLagNs     int64                  `protobuf:"varint,14,opt,name=max_compaction_lag_ns,json=maxCompactionLagNs,proto3" json:"max_compaction_lag_ns,omitempty"`
 	MinCleanableDirtyRatio float64                `protobuf:"fixed64,15,opt,name=min_cleanable_dirty_ratio,json=minCleanableDirtyRatio,proto3" json:"min_cleanable_dirty_ratio,omitempty"`
+	Compression            string                 `protobuf:"bytes,16,opt,name=compression,proto3" json:"compression,omitempty"`
+	GzipLevel              int32                  `protobuf:"zigzag32,17,opt,name=gzip_level,json=gzipLevel,proto3" json:"gzip_level,omitempty"`
+	Lz4Level               int32                  `protobuf:"zigzag32,18,opt,name=lz4_level,json=lz4Level,proto3" json:"lz4_level,omitempty"`
+	ZstdLevel              int32                  `protobuf:"zigzag32,19,opt,name=zstd_level,json=zstdLevel,proto3" json:"zstd_level,omitempty"`
 	unknownFields          protoimpl.UnknownFields
 	sizeCache              protoimpl.SizeCache
 }
@@ -616,6 +620,34 @@ func (x *Config) GetMaxCompactionLagNs() int64 {
 func (x *Config) GetMinCleanableDirtyRatio() float64 {
 	if x != nil {
 		return x.MinCleanableDirtyRatio
+	}
+	return 0
+}
+
+func (x *Config) GetCompression() string {
+	if x != nil {
+		return x.Compression
+	}
+	return ""
+}
+
+func (x *Config) GetGzipLevel() int32 {
+	if x != nil {
+		return x.GzipLevel
+	}
+	return 0
+}
+
+func (x *Config) GetLz4Level() int32 {
+	if x != nil {
+		return x.Lz4Level
+	}
+	return 0
+}
+
+func (x *Config) GetZstdLevel() int32 {
+	if x != nil {
+		return x.ZstdLevel
 	}
 	return 0
 }
@@ -801,7 +833,7 @@ const file_partition_partitionpb_command_proto_rawDesc = "" +
 	"topic_name\x18\x02 \x01(\tR\ttopicName\x12\x1d\n" +
 	"\n" +
 	"base_epoch\x18\x03 \x01(\x05R\tbaseEpoch\x12/\n" +
-	"\x06config\x18\x04 \x01(\v2\x17.splav.partition.ConfigR\x06config\"\x93\x05\n" +
+	"\x06config\x18\x04 \x01(\v2\x17.splav.partition.ConfigR\x06config\"\x90\x06\n" +
 	"\x06Config\x12\x16\n" +
 	"\x06delete\x18\x01 \x01(\bR\x06delete\x12\x18\n" +
 	"\acompact\x18\x02 \x01(\bR\acompact\x12!\n" +
@@ -818,7 +850,13 @@ const file_partition_partitionpb_command_proto_rawDesc = "" +
 	"\x13delete_retention_ns\x18\f \x01(\x03R\x11deleteRetentionNs\x121\n" +
 	"\x15min_compaction_lag_ns\x18\r \x01(\x03R\x12minCompactionLagNs\x121\n" +
 	"\x15max_compaction_lag_ns\x18\x0e \x01(\x03R\x12maxCompactionLagNs\x129\n" +
-	"\x19min_cleanable_dirty_ratio\x18\x0f \x01(\x01R\x16minCleanableDirtyRatio\"\x90\x01\n" +
+	"\x19min_cleanable_dirty_ratio\x18\x0f \x01(\x01R\x16minCleanableDirtyRatio\x12 \n" +
+	"\vcompression\x18\x10 \x01(\tR\vcompression\x12\x1d\n" +
+	"\n" +
+	"gzip_level\x18\x11 \x01(\x11R\tgzipLevel\x12\x1b\n" +
+	"\tlz4_level\x18\x12 \x01(\x11R\blz4Level\x12\x1d\n" +
+	"\n" +
+	"zstd_level\x18\x13 \x01(\x11R\tzstdLevel\"\x90\x01\n" +
 	"\n" +
 	"MoveStarts\x126\n" +
 	"\x05moves\x18\x01 \x03(\v2 .splav.partition.MoveStarts.MoveR\x05moves\x1aJ\n" +
