@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -21,6 +22,7 @@ import (
 var (
 	kafka   = flag.Bool("kafka", false, "test Apache Kafka instead of splav")
 	brokers = flag.String("brokers", "", "every `HOST:PORT,...` of a cluster to use as the shared one; it needs the settings in main_test.go")
+	oracle  = flag.String("oracle", "", "like -brokers, for the Apache Kafka that splav is compared with")
 )
 
 // startTimeout allows for compiling splav or fetching Kafka.
@@ -43,7 +45,7 @@ var splavBinary = sync.OnceValues(func() (string, error) {
 func IsKafka() bool { return *kafka }
 
 // Run is the body of a TestMain. It returns the exit status.
-func Run(m *testing.M, shared *Shared) int {
+func Run(m *testing.M, clusters ...*Shared) int {
 	var err error
 	if scratch, err = os.MkdirTemp("", "splav-test-"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -51,10 +53,12 @@ func Run(m *testing.M, shared *Shared) int {
 	}
 	defer os.RemoveAll(scratch)
 	status := m.Run()
-	if shared.cluster != nil {
-		shared.cluster.Close()
-		if status != 0 {
-			fmt.Fprint(os.Stderr, logTails(shared.cluster))
+	for _, shared := range clusters {
+		if shared.cluster != nil {
+			shared.cluster.Close()
+			if status != 0 && !shared.Oracle {
+				fmt.Fprint(os.Stderr, logTails(shared.cluster))
+			}
 		}
 	}
 	return status
@@ -64,6 +68,8 @@ func Run(m *testing.M, shared *Shared) int {
 type Shared struct {
 	Nodes    int
 	Settings map[string]string
+	// Oracle makes it Apache Kafka, whatever the tests run against.
+	Oracle bool
 
 	once    sync.Once
 	cluster *launch.Cluster
@@ -73,10 +79,14 @@ type Shared struct {
 // Brokers returns the address of every node.
 func (s *Shared) Brokers(t *testing.T) []string {
 	t.Helper()
-	if *brokers != "" {
-		return strings.Split(*brokers, ",")
+	running, dir := *brokers, scratch
+	if s.Oracle {
+		running, dir = *oracle, filepath.Join(scratch, "oracle")
 	}
-	s.once.Do(func() { s.cluster, s.err = start(scratch, s.Nodes, s.Settings) })
+	if running != "" {
+		return strings.Split(running, ",")
+	}
+	s.once.Do(func() { s.cluster, s.err = start(s.Oracle || IsKafka(), dir, s.Nodes, s.Settings) })
 	if s.err != nil {
 		t.Fatal(s.err)
 	}
@@ -86,7 +96,7 @@ func (s *Shared) Brokers(t *testing.T) []string {
 // Start runs a cluster for one test, which may stop its nodes and read their files.
 func Start(t *testing.T, nodes int, settings map[string]string) *launch.Cluster {
 	t.Helper()
-	cluster, err := start(t.TempDir(), nodes, settings)
+	cluster, err := start(IsKafka(), t.TempDir(), nodes, settings)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -99,10 +109,10 @@ func Start(t *testing.T, nodes int, settings map[string]string) *launch.Cluster 
 	return cluster
 }
 
-func start(dir string, nodes int, settings map[string]string) (*launch.Cluster, error) {
+func start(kafka bool, dir string, nodes int, settings map[string]string) (*launch.Cluster, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
-	if IsKafka() {
+	if kafka {
 		all := maps.Clone(kafkaSettings)
 		maps.Copy(all, settings)
 		return launch.Kafka(ctx, launch.Options{Dir: dir, Nodes: nodes, Settings: all, LightJVM: true})

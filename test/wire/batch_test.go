@@ -1,91 +1,32 @@
 package wire
 
 import (
-	"bytes"
-	"compress/gzip"
-	"encoding/binary"
-	"hash/crc32"
-	"io"
 	"testing"
 	"time"
 
-	"github.com/klauspost/compress/snappy"
-	"github.com/klauspost/compress/snappy/xerial"
-	"github.com/klauspost/compress/zstd"
-	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/test/raw"
 )
 
-// Batches are built here from kmsg and the compression libraries, never with
-// splav's own code, whose mistakes would then cancel out.
-
-// Positions in a batch.
 const (
-	lengthEnd = 12
-	magicAt   = 16
-	crcAt     = 17
-	crcEnd    = 21
+	lengthEnd = raw.LengthEnd
+	magicAt   = raw.MagicAt
+	crcAt     = raw.CRCAt
+
+	logAppendTimeBit = raw.LogAppendTimeBit
+	controlBit       = raw.ControlBit
 )
 
-// Bits of a batch's attributes.
-const (
-	logAppendTimeBit = 0x08
-	controlBit       = 0x20
-)
+type codec = raw.Codec
 
-type codec struct {
-	name     string
-	id       int16
-	compress func([]byte) []byte
-}
-
-var (
-	uncompressed = codec{"none", 0, bytes.Clone}
-	gzipCodec    = codec{"gzip", 1, streamed(gzip.NewWriter)}
-	zstdCodec    = codec{"zstd", 4, func(plain []byte) []byte { return zstd.EncodeTo(nil, plain) }}
-	codecs       = []codec{
-		uncompressed,
-		gzipCodec,
-		{"raw snappy", 2, func(plain []byte) []byte { return snappy.Encode(nil, plain) }},
-		{"xerial snappy", 2, func(plain []byte) []byte { return xerial.Encode(nil, plain) }},
-		{"lz4", 3, streamed(lz4.NewWriter)},
-		zstdCodec,
-	}
-)
-
-func streamed[W io.WriteCloser](open func(io.Writer) W) func([]byte) []byte {
-	return func(plain []byte) []byte {
-		var packed bytes.Buffer
-		writer := open(&packed)
-		_, _ = writer.Write(plain) // A bytes.Buffer never fails.
-		writer.Close()
-		return packed.Bytes()
-	}
-}
+var uncompressed, gzipCodec, zstdCodec, codecs = raw.Uncompressed, raw.Gzip, raw.Zstd, raw.Codecs
 
 // batch is a record batch whose fields a test may still falsify.
 type batch kmsg.RecordBatch
 
-// newBatch numbers the records and stamps them relative to firstTimestamp.
 func newBatch(firstTimestamp int64, records ...kmsg.Record) batch {
-	b := batch{
-		PartitionLeaderEpoch: -1, Magic: 2,
-		LastOffsetDelta: int32(len(records) - 1), NumRecords: int32(len(records)),
-		FirstTimestamp: firstTimestamp, MaxTimestamp: firstTimestamp,
-		ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
-	}
-	for i, record := range records {
-		record.OffsetDelta = int32(i)
-		b.Records = appendRecord(b.Records, record)
-		b.MaxTimestamp = max(b.MaxTimestamp, firstTimestamp+record.TimestampDelta64)
-	}
-	return b
-}
-
-func appendRecord(dst []byte, record kmsg.Record) []byte {
-	// Encoded with a length of zero, the length itself takes one byte.
-	record.Length = int32(len(record.AppendTo(nil)) - 1)
-	return record.AppendTo(dst)
+	return batch(raw.NewBatch(firstTimestamp, records...))
 }
 
 // batchOf has a record without a key for each value.
@@ -106,43 +47,21 @@ func batchAt(timestamps ...int64) batch {
 	return newBatch(timestamps[0], records...)
 }
 
-func (b batch) compressed(with codec) batch {
-	b.Attributes |= with.id
-	b.Records = with.compress(b.Records)
-	return b
-}
+func (b batch) compressed(with codec) batch { return batch(raw.Compress(kmsg.RecordBatch(b), with)) }
 
 func (b batch) from(p producer, sequence int32) batch {
 	b.ProducerID, b.ProducerEpoch, b.FirstSequence = p.id, p.epoch, sequence
 	return b
 }
 
-// encode fills in a truthful length and CRC.
-func (b batch) encode() []byte {
-	encoded := (*kmsg.RecordBatch)(&b).AppendTo(nil)
-	binary.BigEndian.PutUint32(encoded[lengthEnd-4:], uint32(len(encoded)-lengthEnd))
-	binary.BigEndian.PutUint32(encoded[crcAt:], checksum(encoded))
-	return encoded
-}
+func (b batch) encode() []byte { return raw.Encode(kmsg.RecordBatch(b)) }
 
-func checksum(encoded []byte) uint32 {
-	return crc32.Checksum(encoded[crcEnd:], crc32.MakeTable(crc32.Castagnoli))
-}
-
-// decodeBatches checks each CRC. It ignores a last batch that is cut short,
-// which the protocol allows.
-func decodeBatches(t *testing.T, data []byte) []batch {
+func decodeBatches(t *testing.T, data []byte) (batches []batch) {
 	t.Helper()
-	var batches []batch
-	for len(data) >= lengthEnd {
-		size := lengthEnd + int(binary.BigEndian.Uint32(data[lengthEnd-4:]))
-		if size > len(data) {
-			break
-		}
-		var decoded kmsg.RecordBatch
-		check(t, decoded.ReadFrom(data[:size]))
-		wantEqual(t, "CRC", uint32(decoded.CRC), checksum(data[:size]))
-		batches, data = append(batches, batch(decoded)), data[size:]
+	decoded, _, err := raw.DecodeBatches(data)
+	check(t, err)
+	for _, b := range decoded {
+		batches = append(batches, batch(b))
 	}
 	return batches
 }
@@ -161,11 +80,10 @@ func values(t *testing.T, data []byte) []string {
 	t.Helper()
 	var found []string
 	for _, b := range decodeBatches(t, data) {
-		for rest := b.Records; len(rest) > 0; {
-			length, width := binary.Varint(rest)
-			var record kmsg.Record
-			check(t, record.ReadFrom(rest))
-			found, rest = append(found, string(record.Value)), rest[width+int(length):]
+		records, err := raw.DecodeRecords(b.Records)
+		check(t, err)
+		for _, record := range records {
+			found = append(found, string(record.Value))
 		}
 	}
 	return found

@@ -1,9 +1,7 @@
 package wire
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"io"
 	"net"
@@ -12,6 +10,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/test/raw"
 )
 
 const clientID = "wire-test"
@@ -66,18 +66,11 @@ func (c *conn) write(data []byte) {
 func (c *conn) readReply(correlationID int32) []byte {
 	c.t.Helper()
 	_ = c.socket.SetReadDeadline(time.Now().Add(patience))
-	var size int32
-	if err := binary.Read(c.socket, binary.BigEndian, &size); err != nil {
+	reply, err := raw.ReadReply(c.socket, correlationID)
+	if err != nil {
 		c.t.Fatalf("no reply from %s: %v", c.socket.RemoteAddr(), err)
 	}
-	frame := make([]byte, size)
-	if _, err := io.ReadFull(c.socket, frame); err != nil {
-		c.t.Fatalf("reply of %d bytes cut short: %v", size, err)
-	}
-	if got := int32(binary.BigEndian.Uint32(frame)); got != correlationID {
-		c.t.Fatalf("got the reply to request %d, want the one to %d", got, correlationID)
-	}
-	return frame[4:]
+	return reply
 }
 
 // wantClosed fails unless the node hangs up without another byte.
@@ -114,22 +107,7 @@ func call[R kmsg.Response](c *conn, req request[R]) R {
 
 func receiveReply[R kmsg.Response](c *conn, req request[R], correlationID int32) R {
 	c.t.Helper()
-	body := c.readReply(correlationID)
-	response := req.ResponseKind().(R)
-	name := kmsg.NameForKey(req.Key())
-	// ApiVersions keeps the old header, so that any client can read it.
-	if response.IsFlexible() && kmsg.Key(req.Key()) != kmsg.ApiVersions {
-		if body[0] != 0 {
-			c.t.Fatalf("%s v%d: the reply's header has %d tags", name, req.GetVersion(), body[0])
-		}
-		body = body[1:]
-	}
-	if err := response.ReadFrom(body); err != nil {
-		c.t.Fatalf("%s v%d: %v", name, req.GetVersion(), err)
-	}
-	// kmsg overlooks trailing bytes and forbidden nulls; other clients do not.
-	if again := response.AppendTo(nil); !bytes.Equal(again, body) {
-		c.t.Fatalf("%s v%d: the reply is not in canonical form:\n got %.200x\nwant %.200x", name, req.GetVersion(), body, again)
-	}
-	return response
+	response, err := raw.DecodeReply(req, c.readReply(correlationID))
+	check(c.t, err)
+	return response.(R)
 }

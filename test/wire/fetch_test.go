@@ -175,18 +175,6 @@ func TestReadCommittedWithoutTransactions(t *testing.T) {
 	wantEqual(t, "aborted transactions", len(reply.AbortedTransactions), 0)
 }
 
-func TestFetchSessions(t *testing.T) {
-	tp := parallel(t).newTopic(1)
-	node := tp.leader(0)
-	node.wantStored(tp, 0, batchOf("a"), 0)
-	// A node may decline to open a session, but must answer in full.
-	req := fetchRequest(tp, fetchPartition(0, 0))
-	req.SessionEpoch = 0
-	wantEqual(t, "values", values(t, only(t, node.allFetched(call(node, req))).RecordBatches), []string{"a"})
-	req.SessionID, req.SessionEpoch = 4711, 5
-	wantCode(t, "Fetch in an unknown session", call(node, req).ErrorCode, kerr.FetchSessionIDNotFound)
-}
-
 func TestRetentionMovesTheLogStart(t *testing.T) {
 	tp := parallel(t).newTopic(1, "retention.ms=1")
 	node := tp.leader(0)

@@ -44,7 +44,7 @@ func TestBatchesAreStoredAsSent(t *testing.T) {
 		{TimestampDelta64: 5},
 	}
 	for _, codec := range codecs {
-		c.run(codec.name, func(t *testing.T, c cluster) {
+		c.run(codec.Name, func(t *testing.T, c cluster) {
 			tp := c.newTopic(1)
 			node := tp.leader(0)
 			sent := newBatch(time.Now().UnixMilli(), records...).compressed(codec)

@@ -48,7 +48,7 @@ func TestOffsetForATime(t *testing.T) {
 	c := parallel(t)
 	layouts := map[string][]batch{"a batch each": {batchAt(2), batchAt(4), batchAt(6), batchAt(8)}}
 	for _, codec := range codecs {
-		layouts["one batch, "+codec.name] = []batch{batchAt(2, 4, 6, 8).compressed(codec)}
+		layouts["one batch, "+codec.Name] = []batch{batchAt(2, 4, 6, 8).compressed(codec)}
 	}
 	for name, batches := range layouts {
 		c.run(name, func(_ *testing.T, c cluster) {

@@ -1,0 +1,71 @@
+package clients
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var franzRecords = flag.Int("franz-records", 500_000, "records in each of the bulk tests of franz-go's suite")
+
+// franzMaySkip is for share groups and SASL, and for a test that skips itself
+// wherever Produce v2 is listed, as it is in Apache Kafka 4.4.
+var franzMaySkip = regexp.MustCompile(`Share|SCRAM|OAuth|^TestIssueProduceBrokerTooOldFailsRecords$`)
+
+// franzMustPass shows that the suite reached the cluster, under each protocol.
+var franzMustPass = []string{
+	"TestGroupETL/cooperative-sticky", "TestGroupETL/sticky/848", "TestTxnEtl/cooperative-sticky", "TestTxnEtl/sticky/848",
+}
+
+// TestFranzGoSuite runs the tests of franz-go's client, from the module cache.
+func TestFranzGoSuite(t *testing.T) {
+	skipIfShort(t)
+	suite := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-parallel=8", "-timeout=15m", "github.com/twmb/franz-go/pkg/kgo")
+	suite.Env = append(os.Environ(),
+		"KGO_SEEDS="+strings.Join(shared.Brokers(t), ","),
+		fmt.Sprint("KGO_TEST_RF=", len(shared.Brokers(t))),
+		fmt.Sprint("KGO_TEST_RECORDS=", *franzRecords),
+		"KGO_LOG_LEVEL=none")
+	var problems bytes.Buffer
+	suite.Stderr = &problems
+	report, failure := suite.Output()
+
+	outputs, passed, skipped := map[string]string{}, map[string]bool{}, 0
+	for events := json.NewDecoder(bytes.NewReader(report)); ; {
+		var event struct{ Action, Test, Output string }
+		err := events.Decode(&event)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		check(t, err)
+		outputs[event.Test] += event.Output
+		switch event.Action {
+		case "pass":
+			passed[event.Test] = true
+		case "fail":
+			t.Errorf("%s failed:\n%.5000s", event.Test, outputs[event.Test])
+		case "skip":
+			if skipped++; !franzMaySkip.MatchString(event.Test) {
+				t.Errorf("%s was skipped:\n%s", event.Test, outputs[event.Test])
+			}
+		}
+	}
+	if failure != nil {
+		t.Fatalf("%v\n%s", failure, &problems)
+	}
+	for _, name := range franzMustPass {
+		if !passed[name] {
+			t.Errorf("%s did not run", name)
+		}
+	}
+	delete(passed, "") // the package as a whole
+	t.Logf("%d tests and subtests passed, and %d were skipped", len(passed), skipped)
+}
