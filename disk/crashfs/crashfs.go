@@ -140,6 +140,13 @@ func (f *FS) SetCapacity(bytes int64) {
 	f.capacityBytes = bytes
 }
 
+// UsedBytes is what counts against the capacity. Unlike Space, it cannot be made to fail.
+func (f *FS) UsedBytes() int64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.usedBytes
+}
+
 // FlipBit rots the byte at offset, in the cache and on the disk alike.
 func (f *FS) FlipBit(name string, offset int64) error {
 	f.mu.Lock()
