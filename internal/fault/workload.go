@@ -1,0 +1,59 @@
+package fault
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Workload prepares what it needs on a healthy cluster, and starts its tasks with
+// GoWrite and GoRead. Faults begin once every Workload has returned.
+type Workload func(ctx context.Context, t *Trial) error
+
+var workloads = []Workload{plainTopic, consumerProtocol, compactedTopic, expiringTopic, topicChurn, transactions}
+
+func (t *Trial) chooseWorkloads() []Workload {
+	if !t.Light {
+		return workloads
+	}
+	return []Workload{workloads[0], workloads[1+t.Seed%uint64(len(workloads)-1)]}
+}
+
+// plainTopic has a partition in each shard, and every kind of client.
+func plainTopic(ctx context.Context, t *Trial) error {
+	topic := &Topic{Name: t.Name("plain"), Partitions: 3}
+	if err := t.CreateTopic(ctx, t.admin, topic); err != nil {
+		return err
+	}
+	t.produceWithoutIdempotence("careless", topic)
+	t.produceOnce("once", topic)
+	t.tail("tail", topic)
+	t.pollOffsets(topic)
+	t.pollWatermarks(topic)
+	return errors.Join(
+		t.ProduceInOrder(ctx, "first", topic),
+		t.ProduceInOrder(ctx, "second", topic, kgo.ProducerBatchCompression(kgo.NoCompression())),
+		t.ConsumeAsGroup(ctx, t.Name("classic"), topic),
+	)
+}
+
+func compactedTopic(ctx context.Context, t *Trial) error {
+	topic := &Topic{Name: t.Name("compacted"), Partitions: 1, TombstoneRetention: 2 * time.Second}
+	if err := t.CreateTopic(ctx, t.admin, topic); err != nil {
+		return err
+	}
+	t.tail("compacted tail", topic)
+	return t.ProduceInOrder(ctx, "updater", topic)
+}
+
+func expiringTopic(ctx context.Context, t *Trial) error {
+	topic := &Topic{Name: t.Name("expiring"), Partitions: 1, Retention: 2 * time.Second}
+	if err := t.CreateTopic(ctx, t.admin, topic); err != nil {
+		return err
+	}
+	t.tail("expiring tail", topic)
+	t.pollOffsets(topic)
+	return t.ProduceInOrder(ctx, "ticker", topic)
+}
