@@ -11,31 +11,19 @@ import (
 	"splav/settings"
 )
 
-// metadata is what consumer groups need to know of the cluster.
-type metadata interface {
-	topics() *consumer.Catalog
-}
-
-func consumerConfig(s *settings.Broker, source metadata) consumer.Config {
-	node := s.ConsumerGroups
+func consumerConfig(node settings.ConsumerGroups, topics func() *consumer.Catalog, own func(group string) settings.Group) consumer.Config {
 	return consumer.Config{
 		Assignors: node.Assignors,
 		MaxSize:   node.MaxSize,
 		Migration: node.Migration,
-		Timing: func(string) consumer.Timing {
-			return consumer.Timing{
-				SessionTimeout:     node.SessionTimeout.Default,
-				HeartbeatInterval:  node.HeartbeatInterval.Default,
-				AssignmentInterval: node.AssignmentInterval.Default,
-			}
-		},
-		Topics:   source.topics,
-		UniqueID: uuid.NewString,
+		Timing:    func(group string) consumer.Timing { return consumer.Timing(own(group)) },
+		Topics:    topics,
+		UniqueID:  uuid.NewString,
 	}
 }
 
-// clusterMetadata makes one catalog for each image that a group asks about.
-type clusterMetadata struct {
+// catalogs makes one catalog for each image that a group asks about.
+type catalogs struct {
 	cluster *cluster.Cluster
 	latest  atomic.Pointer[imageCatalog]
 }
@@ -45,7 +33,7 @@ type imageCatalog struct {
 	catalog *consumer.Catalog
 }
 
-func (c *clusterMetadata) topics() *consumer.Catalog {
+func (c *catalogs) current() *consumer.Catalog {
 	latest := c.latest.Load()
 	image := c.cluster.Image()
 	if latest != nil && latest.image == image {

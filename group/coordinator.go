@@ -60,7 +60,8 @@ func NewCoordinator(options Options) *Coordinator {
 	topic := coordinator.InternalTopic(options.Cluster, OffsetsTopic)
 	deleted := func(id [16]byte) bool { return options.Cluster.Image().Deleted(id) }
 	config := newConfig(options.Settings, deleted)
-	config.consumer = consumerConfig(options.Settings, &clusterMetadata{cluster: options.Cluster})
+	topics := &catalogs{cluster: options.Cluster}
+	config.consumer = consumerConfig(options.Settings.ConsumerGroups, topics.current, options.Cluster.GroupConfig)
 	return newCoordinator(topic, config, options.Logger)
 }
 

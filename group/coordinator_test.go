@@ -44,6 +44,7 @@ func onPair(t *testing.T, test func(*pair)) {
 		p := &pair{t: t, log: coordinatortest.New()}
 		for i := range p.nodes {
 			config := newConfig(defaults, func(id [16]byte) bool { _, deleted := p.deleted.Load(id); return deleted })
+			config.consumer = testConsumerConfig(defaults)
 			p.nodes[i] = newCoordinator(p.log.On(int32(i+1)), config, slog.New(slog.DiscardHandler))
 			defer p.nodes[i].Close()
 		}

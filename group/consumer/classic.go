@@ -67,8 +67,7 @@ func (g *Group) join(step *coordinator.Step, request *classic.JoinRequest, id st
 		return nil, err
 	}
 	m.storedEpoch = 0
-	// Made to wait for the assignor, the member would only join again and again.
-	g.updateTargets(step, 0)
+	g.updateTargets(step, g.config.Timing(g.id).AssignmentInterval)
 	g.reconcile(step, m, owned)
 	g.keepAlive(step.Now, m)
 	g.stopRebalanceTimeout(m)
@@ -160,7 +159,8 @@ func (g *Group) Heartbeat(now time.Time, caller classic.Caller) error {
 	}
 	g.keepAlive(now, m)
 	g.followTopics()
-	if m.epoch < g.epoch || g.interest.hash != g.epochHash || m.progress == revoking || m.progress == awaiting && !g.awaitsOthers(m) {
+	behind := m.epoch < g.assignmentEpoch || g.assignmentDue(now, g.config.Timing(g.id).AssignmentInterval)
+	if behind || m.progress == revoking || m.progress == awaiting && !g.awaitsOthers(m) {
 		g.startRebalanceTimeout(now, m)
 		return kerr.RebalanceInProgress
 	}

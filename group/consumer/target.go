@@ -29,14 +29,19 @@ func (g *Group) assignor() string {
 	return slices.MaxFunc(g.config.Assignors, func(a, b string) int { return g.votes[a] - g.votes[b] })
 }
 
-// updateTargets runs the assignor if something changed and its last run is an interval ago.
+// assignmentDue tells whether something changed, and the assignor's last run is an interval ago.
+func (g *Group) assignmentDue(now time.Time, interval time.Duration) bool {
+	changed := g.epoch > g.assignmentEpoch || g.interest.hash != g.epochHash
+	// A clock that went back, or another node's, must not hold the group up.
+	return changed && (len(g.members) == 1 || now.Before(g.since) || now.Sub(g.since) >= interval)
+}
+
+// updateTargets runs the assignor if it is due.
 func (g *Group) updateTargets(step *coordinator.Step, interval time.Duration) {
 	if g.interest.hash != g.epochHash {
 		g.nextEpoch(step)
 	}
-	// A clock that went back, or another node's, must not hold the group up.
-	elapsed := step.Now.Sub(g.since)
-	if g.epoch == g.assignmentEpoch || len(g.members) > 1 && 0 <= elapsed && elapsed < interval {
+	if !g.assignmentDue(step.Now, interval) {
 		return
 	}
 	members := g.sorted()
