@@ -36,6 +36,7 @@ func TestFailover(t *testing.T) {
 		{"epochs tell where each leader stopped", epochsTellWhereEachLeaderStopped},
 		{"reader follows moving leadership", readerFollowsMovingLeadership},
 		{"group survives its coordinator", groupSurvivesItsCoordinator},
+		{"consumer group survives its coordinator", consumerGroupSurvivesItsCoordinator},
 		{"partition without a leader", partitionWithoutALeader},
 		{"too few replicas in sync", tooFewReplicasInSync},
 		{"everything survives a restart", everythingSurvivesARestart},

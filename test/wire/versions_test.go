@@ -40,6 +40,9 @@ var apis = map[kmsg.Key]versionRange{
 	kmsg.OffsetDelete:         {0, 0},
 	kmsg.DescribeCluster:      {0, 2},
 
+	kmsg.ConsumerGroupHeartbeat: {0, 1},
+	kmsg.ConsumerGroupDescribe:  {0, 1},
+
 	kmsg.AddPartitionsToTxn:   {0, 5},
 	kmsg.AddOffsetsToTxn:      {0, 4},
 	kmsg.EndTxn:               {0, 5},
@@ -52,6 +55,9 @@ var apis = map[kmsg.Key]versionRange{
 
 // exercises use an API for its plain purpose, at a given version.
 var exercises = map[kmsg.Key]func(*testing.T, cluster, int16){
+	kmsg.ConsumerGroupHeartbeat: exerciseConsumerGroupHeartbeat,
+	kmsg.ConsumerGroupDescribe:  exerciseConsumerGroupDescribe,
+
 	kmsg.AddPartitionsToTxn:   exerciseTransaction(kmsg.AddPartitionsToTxn),
 	kmsg.AddOffsetsToTxn:      exerciseTransaction(kmsg.AddOffsetsToTxn),
 	kmsg.EndTxn:               exerciseTransaction(kmsg.EndTxn),
