@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-type franz struct{}
+type franz struct{ groupOptions []kgo.Opt }
 
 func franzRecord(r *kgo.Record) record {
 	headers := joinHeaders(r.Headers, func(h kgo.RecordHeader) (string, []byte) { return h.Key, h.Value })
@@ -40,8 +40,13 @@ func (franz) produce(ctx context.Context, j job, messages []message) error {
 	return nil
 }
 
-func (franz) consume(ctx context.Context, j job, count int) ([]record, error) {
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(j.brokers...), kgo.ConsumerGroup(j.group), kgo.ConsumeTopics(j.topic))
+func (f franz) newConsumer(j job, options ...kgo.Opt) (*kgo.Client, error) {
+	options = append(options, kgo.SeedBrokers(j.brokers...), kgo.ConsumerGroup(j.group), kgo.ConsumeTopics(j.topic))
+	return kgo.NewClient(append(options, f.groupOptions...)...)
+}
+
+func (f franz) consume(ctx context.Context, j job, count int) ([]record, error) {
+	consumer, err := f.newConsumer(j)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +65,7 @@ func (franz) consume(ctx context.Context, j job, count int) ([]record, error) {
 }
 
 // cooperate uses franz-go's default assignor, which is cooperative.
-func (franz) cooperate(ctx context.Context, j job, leave <-chan struct{}, report func(string)) error {
+func (f franz) cooperate(ctx context.Context, j job, leave <-chan struct{}, report func(string)) error {
 	as := func(event string) func(context.Context, *kgo.Client, map[string][]int32) {
 		return func(_ context.Context, _ *kgo.Client, moved map[string][]int32) {
 			for _, partition := range moved[j.topic] {
@@ -68,7 +73,7 @@ func (franz) cooperate(ctx context.Context, j job, leave <-chan struct{}, report
 			}
 		}
 	}
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(j.brokers...), kgo.ConsumerGroup(j.group), kgo.ConsumeTopics(j.topic),
+	consumer, err := f.newConsumer(j,
 		kgo.OnPartitionsAssigned(as("assigned")), kgo.OnPartitionsRevoked(as("revoked")), kgo.OnPartitionsLost(as("lost")))
 	if err != nil {
 		return err

@@ -20,6 +20,8 @@ import (
 //	produce BROKERS TOPIC              reads lines of codec, key, value
 //	consume BROKERS TOPIC GROUP COUNT  prints partition, offset, key, value, headers
 //	cooperate BROKERS TOPIC GROUP      prints "assigned 3" and the like until its input ends
+//
+// Those that know both group protocols take GROUP_PROTOCOL from the environment.
 type program func(ctx context.Context, args ...string) (*exec.Cmd, error)
 
 func notInstalled(err error) error {

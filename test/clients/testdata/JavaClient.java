@@ -11,6 +11,7 @@ import org.apache.kafka.common.serialization.*;
 
 public class JavaClient {
     private static final Duration POLL = Duration.ofMillis(200);
+    private static final String GROUP_PROTOCOL = System.getenv().getOrDefault("GROUP_PROTOCOL", "classic");
     private static final BufferedReader INPUT = new BufferedReader(new InputStreamReader(System.in));
 
     public static void main(String[] args) throws Exception {
@@ -42,6 +43,7 @@ public class JavaClient {
 
     static KafkaConsumer<String, String> consumer(Map<String, Object> config, String group) {
         config.put("group.id", group);
+        config.put("group.protocol", GROUP_PROTOCOL);
         config.put("auto.offset.reset", "earliest");
         return new KafkaConsumer<>(config, new StringDeserializer(), new StringDeserializer());
     }
@@ -62,7 +64,9 @@ public class JavaClient {
     }
 
     static void cooperate(Map<String, Object> config, String topic, String group) {
-        config.put("partition.assignment.strategy", CooperativeStickyAssignor.class.getName());
+        if (GROUP_PROTOCOL.equals("classic")) {
+            config.put("partition.assignment.strategy", CooperativeStickyAssignor.class.getName());
+        }
         var inputEnded = CompletableFuture.runAsync(() -> INPUT.lines().count());
         try (var consumer = consumer(config, group)) {
             consumer.subscribe(List.of(topic), new ConsumerRebalanceListener() {

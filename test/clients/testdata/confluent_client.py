@@ -1,10 +1,13 @@
 """confluent-kafka, behind the commands described in program_test.go."""
 
 import itertools
+import os
 import select
 import sys
 
 from confluent_kafka import Consumer, KafkaException, Producer
+
+GROUP_PROTOCOL = os.environ.get("GROUP_PROTOCOL", "classic")
 
 
 def raise_failure(error, _message):
@@ -22,6 +25,7 @@ def produce(brokers, topic):
 
 
 def new_consumer(brokers, group, **more):
+    more["group.protocol"] = GROUP_PROTOCOL
     return Consumer({"bootstrap.servers": brokers, "group.id": group, "auto.offset.reset": "earliest", **more})
 
 
@@ -44,7 +48,8 @@ def cooperate(brokers, topic, group):
 
         return callback
 
-    consumer = new_consumer(brokers, group, **{"partition.assignment.strategy": "cooperative-sticky"})
+    assignor = {"partition.assignment.strategy": "cooperative-sticky"} if GROUP_PROTOCOL == "classic" else {}
+    consumer = new_consumer(brokers, group, **assignor)
     consumer.subscribe([topic], on_assign=report("assigned"), on_revoke=report("revoked"), on_lost=report("lost"))
     while not select.select([sys.stdin], [], [], 0)[0]:
         consumer.poll(0.2)
