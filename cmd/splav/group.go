@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 func newGroupCommand() *cobra.Command {
@@ -24,46 +21,32 @@ func groupNames(ctx context.Context, s *session) ([]string, error) {
 	return groups.Groups(), err
 }
 
-var errNoGroup = errors.New("does not exist; see `splav group list`")
-
-func (s *session) group(ctx context.Context, name string) (kadm.DescribedGroup, error) {
-	var group kadm.DescribedGroup
-	err := retry(ctx, func() error {
-		groups, err := s.DescribeGroups(ctx, name)
-		group = groups[name]
-		return cmp.Or(err, group.Err)
-	})
-	if errors.Is(err, kerr.GroupIDNotFound) || (err == nil && group.State == "Dead") {
-		return group, fmt.Errorf("group %q %w", name, errNoGroup)
-	}
-	return group, refusal(err, group.ErrMessage)
-}
-
 // checkIdle refuses a group with members, which would overwrite any change.
 func (s *session) checkIdle(ctx context.Context, name string) error {
 	group, err := s.group(ctx, name)
-	if err != nil || len(group.Members) == 0 {
+	if err != nil || len(group.members) == 0 {
 		return err
 	}
 	var members strings.Builder
-	for _, m := range group.Members {
-		members.WriteString("\n  " + printable(fmt.Sprintf("%s (client %s on %s)", m.MemberID, m.ClientID, m.ClientHost)))
+	for _, m := range group.members {
+		members.WriteString("\n  " + printable(fmt.Sprintf("%s (client %s on %s)", m.id, m.client, m.host)))
 	}
 	return fmt.Errorf("group %q has %s:%s\nStop them and try again; one that was killed stays until its session times out",
-		name, count(len(group.Members), "live member"), members.String())
+		name, count(len(group.members), "live member"), members.String())
 }
 
 type listedGroup struct {
 	Group string `json:"group"`
 	State string `json:"state"`
+	Type  string `json:"type"`
 }
 
 type groupList []listedGroup
 
 func (l groupList) print(p *page) {
-	p.row("GROUP", "STATE")
+	p.row("GROUP", "STATE", "TYPE")
 	for _, g := range l {
-		p.row(g.Group, g.State)
+		p.row(g.Group, g.State, g.Type)
 	}
 }
 
@@ -79,7 +62,7 @@ func newGroupListCommand() *cobra.Command {
 		})
 		list := groupList{}
 		for _, g := range groups.Sorted() {
-			list = append(list, listedGroup{g.Group, g.State})
+			list = append(list, listedGroup{g.Group, g.State, g.GroupType})
 		}
 		return list, err
 	})

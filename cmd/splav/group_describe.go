@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 type describedGroup struct {
 	Group       string           `json:"group"`
+	Type        string           `json:"type"`
 	State       string           `json:"state"`
 	Coordinator int32            `json:"coordinator"`
 	Assignor    string           `json:"assignor"`
@@ -37,6 +37,7 @@ type groupPartition struct {
 
 func (g describedGroup) print(p *page) {
 	p.row("Group", g.Group)
+	p.row("Type", g.Type)
 	p.row("State", g.State)
 	p.row("Coordinator", number(g.Coordinator))
 	p.row("Assignor", g.Assignor)
@@ -70,15 +71,15 @@ func describeGroup(ctx context.Context, s *session, args []string) (report, erro
 	if err != nil {
 		return nil, err
 	}
-	committed, err := s.committed(ctx, group.Group)
+	committed, err := s.committed(ctx, args[0])
 	if err != nil {
 		return nil, err
 	}
 	described := describedGroup{
-		Group: group.Group, State: group.State, Coordinator: group.Coordinator.NodeID, Assignor: group.Protocol,
+		Group: args[0], Type: group.kind, State: group.state, Coordinator: group.coordinator, Assignor: group.assignor,
 		Lag: new(int64), Members: []groupMember{}, Partitions: []groupPartition{},
 	}
-	owners := described.addMembers(group.Members)
+	owners := described.addMembers(group.members)
 	names := slices.AppendSeq(slices.Collect(maps.Keys(committed)), maps.Keys(owners))
 	if len(names) == 0 {
 		return described, nil
@@ -110,21 +111,17 @@ func describeGroup(ctx context.Context, s *session, args []string) (report, erro
 }
 
 // addMembers returns the member that owns each partition, by topic.
-func (g *describedGroup) addMembers(members []kadm.DescribedGroupMember) map[string]map[int32]string {
+func (g *describedGroup) addMembers(members []assignee) map[string]map[int32]string {
 	owners := map[string]map[int32]string{}
 	for _, m := range members {
-		member := groupMember{ID: m.MemberID, Client: m.ClientID, Host: m.ClientHost}
-		if assigned, ok := m.Assigned.AsConsumer(); ok {
-			for _, topic := range assigned.Topics {
-				if owners[topic.Topic] == nil {
-					owners[topic.Topic] = map[int32]string{}
-				}
-				for _, partition := range topic.Partitions {
-					owners[topic.Topic][partition] = m.MemberID
-					member.Partitions++
-				}
+		member := groupMember{ID: m.id, Client: m.client, Host: m.host}
+		m.assigned.Each(func(topic string, partition int32) {
+			if owners[topic] == nil {
+				owners[topic] = map[int32]string{}
 			}
-		}
+			owners[topic][partition] = m.id
+			member.Partitions++
+		})
 		g.Members = append(g.Members, member)
 	}
 	return owners

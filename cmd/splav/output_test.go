@@ -7,11 +7,11 @@ import (
 
 func TestTablesCarryNoControlCharacters(t *testing.T) {
 	var out strings.Builder
-	if err := printReport(&out, groupList{{"ž\x1b[2J\t\n\u009b\u202e\xff", "Empty"}}, false); err != nil {
+	if err := printReport(&out, groupList{{"ž\x1b[2J\t\n\u009b\u202e\xff", "Empty", "classic"}}, false); err != nil {
 		t.Fatal(err)
 	}
 	_, got, _ := strings.Cut(out.String(), "\n")
-	if want := `ž\x1b[2J\t\n\u009b\u202e\xff  Empty` + "\n"; got != want {
+	if want := `ž\x1b[2J\t\n\u009b\u202e\xff  Empty  classic` + "\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
