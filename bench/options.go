@@ -26,11 +26,12 @@ type Options struct {
 	Rate        int
 	LogMB       int
 	MaxMB       int
+	Keys        int
 }
 
 var commonDefaults = Options{
 	Duration: 5 * time.Second, RecordBytes: 1024, BatchBytes: megabyte, Codec: "none",
-	Partitions: 12, Clients: 1, Rate: 5000, MaxMB: 4000,
+	Partitions: 12, Clients: 1, Rate: 5000, MaxMB: 4000, Keys: 10_000_000,
 }
 
 var codecs = map[string]kgo.CompressionCodec{
@@ -45,9 +46,10 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.BatchBytes, "batch-bytes", commonDefaults.BatchBytes, "largest batch a producer makes")
 	flags.StringVar(&o.Codec, "codec", "", "none, gzip, snappy, lz4 or zstd (default: the workload's)")
 	flags.IntVar(&o.Partitions, "partitions", 0, "number of partitions (default: the workload's)")
-	flags.IntVar(&o.Clients, "clients", 0, "producers in chatty, groups in commits (default: the workload's)")
+	flags.IntVar(&o.Clients, "clients", 0, "producers in chatty, groups in commits, members in rebalance (default: the workload's)")
 	flags.IntVar(&o.Rate, "rate", commonDefaults.Rate, "records a second in latency and backlog")
 	flags.IntVar(&o.LogMB, "log-mb", 0, "size of the log that replay and backlog read (default: the workload's)")
+	flags.IntVar(&o.Keys, "keys", commonDefaults.Keys, "distinct keys in compaction")
 	flags.IntVar(&o.MaxMB, "max-mb", commonDefaults.MaxMB, "end a measurement early once it has written this much, before replication")
 }
 
@@ -66,6 +68,7 @@ func (o Options) Validate() error {
 		{"clients", o.Clients, 10_000},
 		{"rate", o.Rate, 10_000_000},
 		{"log-mb", o.LogMB, 100_000_000},
+		{"keys", o.Keys, 1_000_000_000},
 		{"max-mb", o.MaxMB, 100_000_000},
 	} {
 		if limit.value < 0 || limit.value > limit.most {
@@ -94,6 +97,7 @@ func (o Options) or(defaults Options) Options {
 		Rate:        cmp.Or(o.Rate, defaults.Rate),
 		LogMB:       cmp.Or(o.LogMB, defaults.LogMB),
 		MaxMB:       cmp.Or(o.MaxMB, defaults.MaxMB),
+		Keys:        cmp.Or(o.Keys, defaults.Keys),
 	}
 }
 

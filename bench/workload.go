@@ -59,6 +59,9 @@ func Workloads() []Workload {
 		Name: "commits", Summary: "synchronous offset commits from 16 groups", run: commits,
 		defaults: Options{Clients: 16, Partitions: 1},
 	}, {
+		Name: "rebalance", Summary: "a group of 200 members and 1,000 partitions, under both protocols", run: rebalance,
+		defaults: Options{Clients: 200, Partitions: 1000}, Lengthy: true,
+	}, {
 		Name: "footprint", Summary: "make 3,000 partitions, then idle with them", run: footprint,
 		defaults: Options{Partitions: 3000}, Lengthy: true,
 	}}
