@@ -67,19 +67,28 @@ func (b *budget) lend(l *loan) {
 	}
 }
 
-func (b *budget) repay(l *loan) {
-	if l.held == 0 {
+func (b *budget) repay(l *loan) { b.set(l, 0) }
+
+// set never waits. It is for memory that is in use already, and will be repaid without borrowing.
+func (b *budget) set(l *loan, amount int64) {
+	if l.held == amount {
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.free += l.held
-	l.held = 0
+	b.free += l.held - amount
+	l.held = amount
 	for b.free >= 0 && len(b.waiting) > 0 {
 		b.lend(b.waiting[0])
 		close(b.waiting[0].granted)
 		b.waiting[0], b.waiting = nil, b.waiting[1:]
 	}
+}
+
+func (b *budget) overdrawn() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.free < 0
 }
 
 // contended reports that some request is waiting for memory.

@@ -44,9 +44,8 @@ func newConnection(server *Server, socket net.Conn) *connection {
 	}
 	c.client.Host, _, _ = net.SplitHostPort(socket.RemoteAddr().String())
 	c.open, c.cutOff = context.WithCancel(server.open)
-	c.replier.out, c.replier.fail = &c.out, c.fail
+	c.replier.out, c.replier.budget, c.replier.fail = &c.out, &server.budget, c.fail
 	c.out.unread = claim{parking: &server.unread, evict: func() { c.fail(errUnread) }}
-	c.replier.backlog = c.out.unread
 	c.watcher.waiting.parking = &server.waiting
 	return c
 }
@@ -160,7 +159,7 @@ func (c *connection) start(route *Route, p prefix) error {
 		return err
 	}
 	weight := int64(entries) * produceEntryBytes
-	if weight > smallRequestBytes {
+	if weight > minParkedBytes {
 		if err := c.in.borrowMore(c.serving, weight); err != nil {
 			return err
 		}
@@ -181,8 +180,7 @@ func (c *connection) start(route *Route, p prefix) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", errBadRequest, err)
 	}
-	c.in.release()
-	c.replier.enqueue(started{p, pending, weight})
+	c.replier.enqueue(started{p, pending, weight}, c.in.release)
 	return nil
 }
 

@@ -12,7 +12,7 @@ const (
 	maxProduceEntries = 100_000
 
 	// produceEntryBytes is what each of them takes from decoding until its reply is sent.
-	produceEntryBytes = 512
+	produceEntryBytes = 768
 
 	// Any other request is charged decodedWeight times its frame, and is refused if
 	// decoded it takes more than that and smallRequestBytes. Only arrays of nearly

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -36,6 +37,8 @@ type output struct {
 	gathered *bytes.Buffer
 	fetch    encodedFetch
 	unread   claim
+	// writes rises before and after each write of gathered replies.
+	writes atomic.Uint64
 }
 
 // encodedFetch is a reply to Fetch whose records have yet to be put in.
@@ -208,7 +211,9 @@ func (out *output) flush() (err error) {
 	for out.gathered.Len() > 0 && err == nil {
 		out.claimMemory()
 		out.deadline.after(out.timeout)
+		out.writes.Add(1)
 		_, err = out.socket.Write(out.gathered.Next(maxPooledBytes))
+		out.writes.Add(1)
 	}
 	out.discard()
 	return err

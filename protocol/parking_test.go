@@ -12,12 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func (p *parking) freeBytes() int64 {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.free
-}
-
 func TestLongPollsLeaveTheBudgetAndTheOldestAreAnsweredEarly(t *testing.T) {
 	withServer(t, tight, func(t *testing.T, s *testServer) {
 		frame := frameOf(&kmsg.FetchRequest{Version: 12, MaxWaitMillis: 300_000, Rack: strings.Repeat("r", 30_000)}, 1)
@@ -63,14 +57,30 @@ func TestPipelinedRequestsAreChargedByTheirPartitions(t *testing.T) {
 	withServer(t, roomy, func(t *testing.T, s *testServer) {
 		const partitions = 10_000
 		frame := frameOf(produceRequest(9, make([][]byte, partitions)...), 0)
-		s.dial().send(frame, frame, frame, frame, frame, frame)
+		s.dial().send(frame, frame, frame, frame, frame, frame, frame)
 		synctest.Wait()
 		started := len(s.pending())
 		if want := maxPipelinedBytes/(partitions*produceEntryBytes) + 1; started != want {
 			t.Errorf("%d requests started; want %d", started, want)
 		}
-		if held := roomy.RequestMemoryBytes/2 - s.unread.freeBytes(); held < int64(started*partitions*produceEntryBytes) {
+		if held := s.lent(); held < int64(started*partitions*produceEntryBytes-unchargedBytes) {
 			t.Errorf("only %d bytes are counted", held)
+		}
+	})
+}
+
+func TestOnlyAProducerThatDoesNotReadIsDroppedForItsBacklog(t *testing.T) {
+	withServer(t, tight, func(t *testing.T, s *testServer) {
+		client := s.dial()
+		client.send(produces(1)[0], frameOf(produceRequest(9, make([][]byte, 10_000)...), 1))
+		<-time.After(time.Minute)
+		if s.connections.Load() != 1 || !s.budget.overdrawn() {
+			t.Fatal("want a producer that waits for a slow disk, with the budget spent")
+		}
+		s.pending()[0].succeed()
+		<-time.After(3 * stallTimeout)
+		if s.connections.Load() != 0 || s.lent() != 0 {
+			t.Errorf("%d bytes are still lent", s.lent())
 		}
 	})
 }

@@ -3,20 +3,24 @@ package protocol
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // A connection is no longer read while this many started requests queue on it,
 // or while they take this much memory.
 const (
 	maxPipelined      = 128
-	maxPipelinedBytes = 16 << 20
+	maxPipelinedBytes = 32 << 20
+	// unchargedBytes of them spare an ordinary producer the budget's lock.
+	unchargedBytes = 64 << 10
 )
 
 // replier answers a connection's pipelined requests in order, on a goroutine
 // that starts with the first of them. Only the reader calls its methods.
 type replier struct {
-	out  *output
-	fail func(error)
+	out    *output
+	budget *budget
+	fail   func(error)
 
 	queue      chan started
 	unanswered sync.WaitGroup
@@ -25,7 +29,8 @@ type replier struct {
 
 	mu          sync.Mutex
 	queuedBytes int64
-	backlog     claim
+	loan        loan
+	guarding    bool
 }
 
 type started struct {
@@ -34,7 +39,7 @@ type started struct {
 	bytes   int64
 }
 
-func (r *replier) enqueue(request started) {
+func (r *replier) enqueue(request started, release func()) {
 	if r.queue == nil {
 		r.queue = make(chan started, maxPipelined)
 		r.running.Go(r.run)
@@ -42,6 +47,7 @@ func (r *replier) enqueue(request started) {
 	r.unanswered.Add(1)
 	r.queued.Add(1)
 	total := r.account(request.bytes)
+	release() // only now, so that the memory is never off the budget
 	if r.queue <- request; total > maxPipelinedBytes {
 		r.drain()
 	}
@@ -51,8 +57,28 @@ func (r *replier) account(change int64) (total int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.queuedBytes += change
-	r.backlog.hold(r.queuedBytes)
+	r.budget.set(&r.loan, max(r.queuedBytes-unchargedBytes, 0))
+	if r.loan.held > 0 && !r.guarding {
+		r.guard(r.out.writes.Load())
+	}
 	return r.queuedBytes
+}
+
+// guard drops a client whose unread replies pin requests while the budget is spent.
+func (r *replier) guard(writes uint64) {
+	r.guarding = true
+	time.AfterFunc(stallTimeout, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		switch now := r.out.writes.Load(); {
+		case r.loan.held == 0:
+			r.guarding = false
+		case now == writes && now%2 == 1 && r.budget.overdrawn():
+			r.fail(errUnread)
+		default:
+			r.guard(now)
+		}
+	})
 }
 
 func (r *replier) busy() bool { return r.queued.Load() > 0 }
