@@ -16,7 +16,7 @@ import (
 func (c *Coordinator) Add(ctx context.Context, id string, producer Producer, partitions []Partition) (partition.Stamp, error) {
 	var stamp partition.Stamp
 	var before *ending
-	err := c.decide(ctx, id, func(t *table, step *coordinator.Step, _ int64) (err error) {
+	err := c.decideConsent(ctx, id, func(t *table, step *coordinator.Step, _ int64) (err error) {
 		stamp, before, err = t.add(step, id, producer, partitions)
 		return err
 	})
@@ -28,7 +28,7 @@ func (c *Coordinator) Add(ctx context.Context, id string, producer Producer, par
 
 // Verify is Add for partitions that the client should have added itself.
 func (c *Coordinator) Verify(ctx context.Context, id string, producer Producer, partitions []Partition) (stamp partition.Stamp, err error) {
-	err = c.decide(ctx, id, func(t *table, step *coordinator.Step, _ int64) (err error) {
+	err = c.decideConsent(ctx, id, func(t *table, step *coordinator.Step, _ int64) (err error) {
 		stamp, err = t.verify(step, id, producer, partitions)
 		return err
 	})

@@ -93,28 +93,47 @@ func place(id string, partitions int32) (int32, error) {
 }
 
 // maxAttempts covers the longest honest path: wait for an ending, fence and wait
-// again, fetch a producer id, succeed.
-const maxAttempts = 5
+// again, fetch a producer id, confirm leadership, answer.
+const maxAttempts = 6
 
-// decide runs a step, and again after getting what it asked for: a producer id, or
-// the end of a transaction. Its verdict counts only if the step commits.
-func (c *Coordinator) decide(ctx context.Context, id string, run func(t *table, step *coordinator.Step, freshID int64) error) error {
+// decision is one step on a transactional id. It may ask to be repeated, by returning
+// errNeedsID or the ending to wait for.
+type decision func(t *table, step *coordinator.Step, freshID int64) error
+
+// decide returns a verdict that no other coordinator has made obsolete.
+func (c *Coordinator) decide(ctx context.Context, id string, run decision) error {
+	return c.attempt(ctx, id, run, false)
+}
+
+// decideConsent spares a success the proof of leadership: partitions check its stamp.
+func (c *Coordinator) decideConsent(ctx context.Context, id string, run decision) error {
+	return c.attempt(ctx, id, run, true)
+}
+
+func (c *Coordinator) attempt(ctx context.Context, id string, run decision, stamped bool) error {
 	index, err := place(id, c.topic.Partitions())
-	freshID := NoProducer.ID
+	do, proven, freshID := c.runtime.Do, false, NoProducer.ID
 	for attempt := 0; err == nil; attempt++ {
 		if attempt == maxAttempts {
 			return kerr.ConcurrentTransactions
 		}
 		var verdict error
-		if err := c.runtime.Do(ctx, index, func(t *table, step *coordinator.Step) { verdict = run(t, step, freshID) }); err != nil {
+		var wrote bool
+		if err := do(ctx, index, func(t *table, step *coordinator.Step) {
+			verdict = run(t, step, freshID)
+			wrote = len(step.Records) > 0
+		}); err != nil {
 			return err
 		}
-		if before, ok := errors.AsType[*ending](verdict); ok {
+		switch before, waits := errors.AsType[*ending](verdict); {
+		case waits:
 			err = before.wait(ctx)
-		} else if errors.Is(verdict, errNeedsID) {
+		case errors.Is(verdict, errNeedsID):
 			freshID, err = c.outside.nextProducerID(ctx)
-		} else {
+		case wrote || proven || stamped && verdict == nil:
 			return verdict
+		default: // a deposed coordinator would fence a good producer, or confirm the wrong commit
+			do, proven = c.runtime.DoCurrent, true
 		}
 	}
 	return err

@@ -270,6 +270,20 @@ func TestAFencedInstanceCannotDisturbItsSuccessor(t *testing.T) {
 	})
 }
 
+func TestADeposedCoordinatorNeitherConfirmsNorFences(t *testing.T) {
+	withFixture(t, func(f *fixture) {
+		p := f.init(NoProducer, Producer{1, 0})
+		f.add(p, orders)
+		f.end(EndRequest{Producer: p, Commit: true}, p)
+		f.wantState(completeCommit)
+		f.log.Usurp(2) // which may have begun another transaction, or raised the epoch
+		_, err := f.End(f.t.Context(), id, EndRequest{Producer: p, Commit: true})
+		f.wantError(err, kerr.NotCoordinator)
+		_, err = f.Add(f.t.Context(), id, Producer{1, 1}, []Partition{orders})
+		f.wantError(err, kerr.NotCoordinator)
+	})
+}
+
 func TestUsedUpEpochsBringANewProducerID(t *testing.T) {
 	fresh, fencing := Producer{2, 0}, "orders-3 1/32767 commit=false bumped=true"
 	t.Run("at a restart", func(t *testing.T) {
