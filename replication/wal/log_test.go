@@ -184,6 +184,34 @@ func appendEntries(t *testing.T, l *Log, count int) {
 	}
 }
 
+// The killed process leaves writes in the page cache, which the next one builds on.
+func TestWritesAfterAKillSurviveAPowerCut(t *testing.T) {
+	const entries = 8 // enough to start a second file
+	for seed := range uint64(8) {
+		for step, reached := 1, true; reached; step++ {
+			fs := newDisk(t, seed)
+			l, next, left := mustOpen(t, fs, Position{}), fs, step
+			fs.Inject(func(crashfs.Op) error {
+				if left--; left == 0 {
+					next = fs.Kill()
+				}
+				return nil
+			})
+			for index := range uint64(entries) {
+				_ = l.Append([]Draft{{Position: Position{index + 1, 1}}})
+			}
+			reached = next != fs
+			fs.Inject(nil)
+			l = mustOpen(t, next, Position{})
+			appendEntries(t, l, 1)
+			after, err := Open(testOptions(next.Reboot()), Position{})
+			if err != nil || after.Last() != l.Last() {
+				t.Fatalf("seed %d, killed at step %d: entry %d is lost: %v", seed, step, l.Last().Index, err)
+			}
+		}
+	}
+}
+
 func sealedLog(t *testing.T) (*crashfs.FS, state) {
 	t.Helper()
 	fs := newDisk(t, 0)

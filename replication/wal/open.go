@@ -50,8 +50,14 @@ func (l *Log) load(checkpoint Position) error {
 	if l.options.ReadOnly {
 		return l.joinTo(checkpoint)
 	}
-	// After a kill, the last frame and the last name may be in the page cache only.
-	if err := errors.Join(l.activeFile().handle.Sync(), l.options.FS.SyncDir(l.options.Dir)); err != nil {
+	// After a kill, the last name and the last frame may be in the page cache only.
+	// That frame may be the closing of the file before the active one.
+	for _, f := range l.files[max(len(l.files)-2, 0):] {
+		if err := f.handle.Sync(); err != nil {
+			return err
+		}
+	}
+	if err := l.options.FS.SyncDir(l.options.Dir); err != nil {
 		return err
 	}
 	for _, name := range unneeded {
