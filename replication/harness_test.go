@@ -27,6 +27,9 @@ type ledger struct {
 	lines    []string
 	catchUps int
 	failure  error // for the next Apply
+	// These are called, if set, as Recover begins and as Apply ends.
+	beforeRecover func()
+	afterApply    func() error
 }
 
 func (l *ledger) read() []string {
@@ -36,13 +39,23 @@ func (l *ledger) read() []string {
 }
 
 func (l *ledger) Recover(manifest []byte) error {
+	if l.beforeRecover != nil {
+		l.beforeRecover()
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.lines = strings.Fields(string(manifest))
 	return nil
 }
 
-func (l *ledger) Apply(entries []Entry, results []int) (err error) {
+func (l *ledger) Apply(entries []Entry, results []int) error {
+	if err := l.record(entries, results); err != nil || l.afterApply == nil {
+		return err
+	}
+	return l.afterApply()
+}
+
+func (l *ledger) record(entries []Entry, results []int) (err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err, l.failure = l.failure, nil; err != nil {

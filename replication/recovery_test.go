@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -35,6 +36,31 @@ func TestFollowerBehindTheLogCatchesUp(t *testing.T) {
 	})
 }
 
+func TestACatchUpCountsAsAppliedOnlyOnceItIsRecovered(t *testing.T) {
+	withCluster(t, 3, func(t *testing.T, c *testCluster) {
+		c.settle()
+		away, resume := c.nodes[2], make(chan struct{})
+		c.isolate(away)
+		time.Sleep(2 * silenceLimit)
+		index, err := c.leader().group.Barrier(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.write(50, 20_000)
+		synctest.Wait()
+		away.ledger.beforeRecover = func() { <-resume }
+		c.network.Heal()
+		time.Sleep(5 * time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if err := away.group.WaitApplied(ctx, index+1); err == nil {
+			t.Errorf("it passes for current with %d lines", len(away.ledger.read()))
+		}
+		close(resume)
+		c.settle()
+	})
+}
+
 func TestQuietGroupCheckpointsAndErasesItsLog(t *testing.T) {
 	withCluster(t, 3, func(t *testing.T, c *testCluster) {
 		c.write(3, 0)
@@ -57,6 +83,23 @@ func TestFailedApplyIsReplayedFromTheCheckpoint(t *testing.T) {
 			t.Fatalf("got %v", err)
 		}
 		c.leaderWithin(500*time.Millisecond, c.nodes)
+		c.settle()
+	})
+}
+
+func TestHalfAppliedStateIsNeverCheckpointed(t *testing.T) {
+	withCluster(t, 1, func(t *testing.T, c *testCluster) {
+		c.write(3, 0)
+		n := c.nodes[0]
+		n.ledger.afterApply = func() error {
+			n.ledger.afterApply = nil
+			time.Sleep(2 * defaultCheckpointAge) // so that a checkpoint is waiting its turn
+			return syscall.ENOSPC
+		}
+		if err := c.tryWrite(n.group, 0); !errors.Is(err, ErrUnknownOutcome) {
+			t.Fatalf("got %v", err)
+		}
+		time.Sleep(2 * defaultCheckpointAge)
 		c.settle()
 	})
 }

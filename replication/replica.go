@@ -137,10 +137,11 @@ func (r *replica) load() (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.applied.Store(checkpoint.Position.GetIndex())
+	r.applied.Store(0) // Until Recover succeeds, the state is neither the old one nor the checkpoint's.
 	if err := r.machine.Recover(checkpoint.Manifest); err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
+	r.applied.Store(checkpoint.Position.GetIndex())
 	r.advanced.notify()
 	in, err := startInstance(r, log, checkpoint)
 	if err != nil {
