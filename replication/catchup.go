@@ -20,8 +20,14 @@ func (*catchUp) Error() string { return "the replica is catching up" }
 // install answers a leader's checkpoint. Raft is not asked: it would take an
 // older checkpoint too, and afterwards go by a last index that it no longer has.
 func (in *instance) install(request *pb.Request, checkpoint *pb.Checkpoint) (*pb.Response, error) {
-	if term := in.raft.CurrentTerm(); request.Term < term {
+	switch term := in.raft.CurrentTerm(); {
+	case request.Term < term:
 		return &pb.Response{Term: term}, nil
+	case request.Term > term:
+		// Otherwise a deposed leader could still append, on top of a checkpoint that it lacks.
+		if err := in.followIn(request.Term); err != nil {
+			return nil, err
+		}
 	}
 	position := decodePosition(checkpoint.Position)
 	if in.applied.Load() < position.Index && !in.log.Holds(position) {

@@ -115,6 +115,18 @@ func TestAppendsFollowACheckpointThatReplacedALongerLog(t *testing.T) {
 	})
 }
 
+func TestCheckpointOfANewTermShutsOutTheOldLeader(t *testing.T) {
+	withScript(t, func(t *testing.T, s *script) {
+		s.append(scriptTerm, s.start, 0)
+		if !s.install(scriptTerm+1, s.at(1, scriptTerm+1), "a") {
+			t.Fatal("refused")
+		}
+		if s.append(scriptTerm, s.start, 0, "x", "y") {
+			t.Fatalf("the deposed leader took the log to %v", s.node.instance().log.Last())
+		}
+	})
+}
+
 func TestHeartbeatOfANewTermCannotAdoptAProposal(t *testing.T) {
 	for range 20 {
 		withCluster(t, 3, func(t *testing.T, c *testCluster) {
