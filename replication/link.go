@@ -72,7 +72,7 @@ func (h *Host) greet(hello *pb.Hello) (answer *pb.Hello, admitted bool) {
 }
 
 func sameCluster(a, b *pb.Cluster) bool {
-	return a != nil && b != nil && a.Id == b.Id && a.Incarnation == b.Incarnation
+	return a != nil && b != nil && a.Id == b.Id && a.Incarnation == b.Incarnation && a.Recovery == b.Recovery
 }
 
 // checkNode judges an answer, whatever cluster it is from.
@@ -97,13 +97,18 @@ func (l *link) checkNode(answer *pb.Hello) error {
 
 func (l *link) check(answer *pb.Hello) error {
 	ours, theirs := l.host.identity.cluster(), answer.Cluster
-	l.foreign.Store(theirs != nil && theirs.Id != ours.Id)
+	isRival := theirs.GetId() == ours.Id && theirs.Incarnation == ours.Incarnation && theirs.Recovery != ours.Recovery
+	l.foreign.Store(isRival || theirs != nil && theirs.Id != ours.Id)
 	switch {
 	case theirs == nil:
 		return errNoCluster
 	case theirs.Id != ours.Id:
-		l.host.failIfOutnumbered(theirs)
+		l.host.failIfOutnumbered(fmt.Errorf("data directory %s belongs to cluster %s, but the peers are another cluster, %s",
+			l.host.options.Dir, ours.Id, theirs.Id))
 		return fmt.Errorf("%w, %s", errForeign, theirs.Id)
+	case isRival:
+		l.host.failIfOutnumbered(fmt.Errorf("this node and its peers were recovered separately: move %s away and start again", l.host.options.Dir))
+		return errors.New("it and this node were recovered separately, so one of them must start again with an empty directory")
 	case theirs.Incarnation > ours.Incarnation:
 		err := fmt.Errorf("the cluster was recovered without this node, whose data is now out of date: "+
 			"move %s away and start again", l.host.options.Dir)
@@ -116,7 +121,7 @@ func (l *link) check(answer *pb.Hello) error {
 }
 
 // failIfOutnumbered decides who is in the wrong cluster: the node that most others disagree with.
-func (h *Host) failIfOutnumbered(theirs *pb.Cluster) {
+func (h *Host) failIfOutnumbered(cause error) {
 	foreign := 0
 	for _, l := range h.links {
 		if l.foreign.Load() {
@@ -124,8 +129,7 @@ func (h *Host) failIfOutnumbered(theirs *pb.Cluster) {
 		}
 	}
 	if foreign > len(h.links)/2 {
-		h.fail(fmt.Errorf("data directory %s belongs to cluster %s, but the peers are another cluster, %s",
-			h.options.Dir, h.ClusterID(), theirs.Id))
+		h.fail(cause)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -28,7 +29,11 @@ const (
 // other nodes are refused until they return with empty directories.
 func (s *Stopped) Salvage() error {
 	// The others are shut out first, so a salvage that is cut short can only be run again.
-	if err := s.identity.update(func(stored *pb.Identity) { stored.Cluster.Incarnation++ }); err != nil {
+	err := s.identity.update(func(stored *pb.Identity) {
+		stored.Cluster.Incarnation++
+		stored.Cluster.Recovery = rand.Uint64()
+	})
+	if err != nil {
 		return err
 	}
 	for _, r := range s.Replicas {

@@ -98,3 +98,29 @@ func rotLogAt(t *testing.T, fs *crashfs.FS, replicaDir, text string) {
 	}
 	t.Fatalf("the log has no %q", text)
 }
+
+func TestNodesThatWereSalvagedApartNeverMix(t *testing.T) {
+	withCluster(t, 3, func(t *testing.T, c *testCluster) {
+		c.settle()
+		for _, n := range c.nodes {
+			c.powerOff(n)
+		}
+		chosen, rival := c.nodes[0], c.nodes[2]
+		for _, n := range []*testNode{rival, chosen} {
+			stopped := survey(t, n.fs)
+			if err := errors.Join(stopped.Salvage(), stopped.Close()); err != nil {
+				t.Fatal(err)
+			}
+			c.start(n)
+			clear(c.acknowledged) // the rival's are given up
+			c.write(3, 0)
+			c.powerOff(n)
+		}
+		c.wipe(c.nodes[1])
+		c.start(chosen, c.nodes[1])
+		wantError(t, c.tryStart(rival), "recovered separately")
+		c.wipe(rival)
+		c.start(rival)
+		c.settle()
+	})
+}

@@ -141,7 +141,9 @@ type Cluster struct {
 	Id       string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Founders []*Member              `protobuf:"bytes,2,rep,name=founders,proto3" json:"founders,omitempty"`
 	// Raised by a forced recovery, which shuts out the nodes that came before.
-	Incarnation   uint32 `protobuf:"varint,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Incarnation uint32 `protobuf:"varint,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	// Random for each forced recovery. Two of the same incarnation have different histories.
+	Recovery      uint64 `protobuf:"fixed64,4,opt,name=recovery,proto3" json:"recovery,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -193,6 +195,13 @@ func (x *Cluster) GetFounders() []*Member {
 func (x *Cluster) GetIncarnation() uint32 {
 	if x != nil {
 		return x.Incarnation
+	}
+	return 0
+}
+
+func (x *Cluster) GetRecovery() uint64 {
+	if x != nil {
+		return x.Recovery
 	}
 	return 0
 }
@@ -390,11 +399,12 @@ const file_replication_replicationpb_stored_proto_rawDesc = "" +
 	"\x06groups\x18\x03 \x03(\rR\x06groups\"0\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x05R\x04node\x12\x12\n" +
-	"\x04disk\x18\x02 \x01(\fR\x04disk\"r\n" +
+	"\x04disk\x18\x02 \x01(\fR\x04disk\"\x8e\x01\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
 	"\bfounders\x18\x02 \x03(\v2\x19.splav.replication.MemberR\bfounders\x12 \n" +
-	"\vincarnation\x18\x03 \x01(\rR\vincarnation\"4\n" +
+	"\vincarnation\x18\x03 \x01(\rR\vincarnation\x12\x1a\n" +
+	"\brecovery\x18\x04 \x01(\x06R\brecovery\"4\n" +
 	"\bPosition\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\"\xd5\x01\n" +
