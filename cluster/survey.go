@@ -16,6 +16,7 @@ type Survey struct {
 	// Partitions are all that the node's metadata knows, by topic and index.
 	Partitions []Surveyed
 	image      *Image
+	fs         disk.FS
 }
 
 // Surveyed is one partition, as a stopped node sees it.
@@ -34,7 +35,7 @@ func TakeSurvey(fs disk.FS, dir string) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Survey{Stopped: stopped}
+	s := &Survey{Stopped: stopped, fs: fs}
 	if err := s.readMetadata(); err != nil {
 		return nil, errors.Join(fmt.Errorf("the metadata in %s cannot be read: %w", dir, err), stopped.Close())
 	}
@@ -52,6 +53,31 @@ func (s *Survey) IsOnlyReplica(r *replication.Remains) bool {
 	return len(s.Peers()) == 0 || slices.ContainsFunc(s.image.shards, func(known shard) bool {
 		return known.ID == r.Group && len(known.Founders) == 1
 	})
+}
+
+// Salvage is Stopped's, once no shard's files count on commands that it may lose.
+func (s *Survey) Salvage() error {
+	for _, r := range s.Replicas {
+		if err := s.rewind(r); err != nil {
+			return err
+		}
+	}
+	return s.Stopped.Salvage()
+}
+
+// SalvageReplica is likewise Stopped's.
+func (s *Survey) SalvageReplica(r *replication.Remains) error {
+	if err := s.rewind(r); err != nil {
+		return err
+	}
+	return s.Stopped.SalvageReplica(r)
+}
+
+func (s *Survey) rewind(r *replication.Remains) error {
+	if r.Group == metadataGroup || r.CheckpointErr != nil {
+		return nil
+	}
+	return partition.Rewind(s.fs, r.StateDir, r.Manifest)
 }
 
 func (s *Survey) readMetadata() error {
