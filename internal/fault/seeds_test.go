@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -20,6 +21,7 @@ var (
 // mechanisms must each come into play, in any run of defaultSeeds or more.
 var mechanisms = []string{
 	"single writes unknown", "commits unknown", "topics deleted", "replicas compacted", "logs shortened by retention",
+	"records deleted on request", "configs changed",
 	"logged: caught up", "logged: handing over", "logged: giving up leadership",
 	"logged: replica stopped, and will recover from its checkpoint",
 	"logged: replica is damaged, and will be rebuilt from the others",
@@ -56,9 +58,7 @@ func TestNothingIsLostUnderFaults(t *testing.T) {
 				mu.Lock()
 				defer mu.Unlock()
 				ran++
-				for what, n := range tally {
-					total[what] += n
-				}
+				total.Add(tally)
 			})
 		})
 	}
@@ -73,4 +73,17 @@ func trySeed(t *testing.T, seed uint64) Tally {
 	}
 	s.journal.tally(result.Tally)
 	return result.Tally
+}
+
+func TestATrialThatExercisesNothingFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSimulation(1)
+		defer s.close()
+		result := Run(t.Context(), s, Options{Pace: time.Hour, Patience: 30 * time.Second, Light: true})
+		for _, want := range []string{"no faults", "no writes by first", "no offsets listed"} {
+			if result.Err == nil || !strings.Contains(result.Err.Error(), want) {
+				t.Errorf("got %v, want an error with %q", result.Err, want)
+			}
+		}
+	})
 }

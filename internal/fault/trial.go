@@ -32,6 +32,13 @@ type Options struct {
 // Tally counts what a trial exercised.
 type Tally map[string]int
 
+// Add counts another Tally in.
+func (t Tally) Add(other Tally) {
+	for what, n := range other {
+		t[what] += n
+	}
+}
+
 func (t Tally) String() string {
 	var counts []string
 	for _, name := range slices.Sorted(maps.Keys(t)) {
