@@ -30,6 +30,11 @@ type producer struct {
 
 // newProducer leaves the choice of partition to the caller, unless options say otherwise.
 func (t *trial) newProducer(topic string, options ...kgo.Opt) (*producer, error) {
+	return t.newProducerWith(topic, append(options, kgo.AllowIdempotentProduceCancellation())...)
+}
+
+// newProducerWith also takes the options of a transactional producer.
+func (t *trial) newProducerWith(topic string, options ...kgo.Opt) (*producer, error) {
 	client, err := t.newClient(append([]kgo.Opt{
 		kgo.DefaultProduceTopic(topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
@@ -38,7 +43,6 @@ func (t *trial) newProducer(topic string, options ...kgo.Opt) (*producer, error)
 		kgo.MaxBufferedRecords(producerBufferBytes/(t.RecordBytes+recordOverheadBytes) + 1),
 		kgo.UnknownTopicRetries(-1),
 		kgo.RecordDeliveryTimeout(stallTimeout),
-		kgo.AllowIdempotentProduceCancellation(),
 	}, options...)...)
 	if err != nil {
 		return nil, err

@@ -62,6 +62,9 @@ func Workloads() []Workload {
 		Name: "rebalance", Summary: "a group of 200 members and 1,000 partitions, under both protocols", run: rebalance,
 		defaults: Options{Clients: 200, Partitions: 1000}, Lengthy: true,
 	}, {
+		Name: "txns", Summary: "8 producers, transactions of ten 200 B records over 2 partitions", run: transactions,
+		defaults: Options{RecordBytes: 200, Clients: 8},
+	}, {
 		Name: "footprint", Summary: "make 3,000 partitions, then idle with them", run: footprint,
 		defaults: Options{Partitions: 3000}, Lengthy: true,
 	}}

@@ -31,6 +31,7 @@ type consumer struct {
 	partitions   []int32
 	max          int64
 	toEnd        bool
+	uncommitted  bool
 
 	session *session
 	client  *kgo.Client
@@ -57,6 +58,7 @@ in which the group has no offset yet.`,
 	from := flags.String("from", "earliest", "the `position` to start at: "+positionForms)
 	flags.Int64VarP(&c.max, "max", "n", -1, "stop after this many records; -1 is no limit")
 	flags.BoolVarP(&c.toEnd, "to-end", "e", false, "stop at the end that the topic had at the start")
+	flags.BoolVar(&c.uncommitted, "uncommitted", false, "also print the records of open and aborted transactions")
 	flags.Int32SliceVar(&c.partitions, "partition", nil, "read only these `partitions`")
 	fields := flags.StringSlice("show", nil, "`fields` to print before the value, with tabs: partition, offset, timestamp, key, headers")
 	keySeparator := flags.StringP("key-separator", "K", "", "print the key and this `text` before the value; \\t is a tab")
@@ -135,10 +137,20 @@ func (c *consumer) locate(ctx context.Context, fromGiven bool) (offsets, error) 
 			return nil, err
 		}
 	}
-	if c.toEnd {
-		c.unread = newBacklog(start, e.end)
+	if c.toEnd && !c.uncommitted {
+		e.end, err = listOffsets(ctx, c.topic, c.session.ListCommittedOffsets)
 	}
-	return start, nil
+	if c.toEnd {
+		c.unread = newBacklog(start, e.end, c.uncommitted)
+	}
+	return start, err
+}
+
+func isolation(uncommitted bool) kgo.IsolationLevel {
+	if uncommitted {
+		return kgo.ReadUncommitted()
+	}
+	return kgo.ReadCommitted()
 }
 
 // resume replaces starting points with the group's commits. It commits the others,
@@ -174,6 +186,7 @@ func (c *consumer) options(start offsets) []kgo.Opt {
 		kgo.FetchMaxBytes(fetchBytes),
 		kgo.FetchMaxPartitionBytes(fetchPartitionBytes),
 		kgo.FetchMaxWait(idleInterval),
+		kgo.FetchIsolationLevel(isolation(c.uncommitted)),
 		kgo.KeepControlRecords(), // they take offsets, and one may be the last
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.WithHooks(&outageNotes{notes: c.notes}),

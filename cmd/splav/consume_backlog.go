@@ -9,12 +9,13 @@ import (
 
 // A backlog is what --to-end has yet to read.
 type backlog struct {
-	next offsets // only of partitions that are not finished
-	end  offsets
+	next        offsets // only of partitions that are not finished
+	end         offsets
+	uncommitted bool
 }
 
-func newBacklog(start, end offsets) *backlog {
-	b := &backlog{next: offsets{}, end: end}
+func newBacklog(start, end offsets, uncommitted bool) *backlog {
+	b := &backlog{next: offsets{}, end: end, uncommitted: uncommitted}
 	for partition, offset := range start {
 		if offset < end[partition] {
 			b.next[partition] = offset
@@ -63,7 +64,7 @@ func (b *backlog) refresh(ctx context.Context, s *session, topic, group string) 
 }
 
 // skipEmptyBatches fetches by hand, since the client passes over the batches that
-// compaction emptied without telling how far it got.
+// compaction emptied, and aborted ones, without telling how far it got.
 func (b *backlog) skipEmptyBatches(ctx context.Context, s *session, name string) error {
 	topic, err := s.topic(ctx, name)
 	if err != nil {
@@ -73,12 +74,15 @@ func (b *backlog) skipEmptyBatches(ctx context.Context, s *session, name string)
 		wanted := kmsg.NewFetchRequestTopicPartition()
 		wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = partition, next, readBufferBytes
 		request := kmsg.NewPtrFetchRequest()
+		if !b.uncommitted {
+			request.IsolationLevel = 1
+		}
 		request.Topics = []kmsg.FetchRequestTopic{{Topic: name, TopicID: topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
 		response, err := request.RequestWith(ctx, s.raw.Broker(int(topic.Partitions[partition].Leader)))
 		if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
 			continue // leadership is moving; the next refresh tries again
 		}
-		options := kgo.ProcessFetchPartitionOpts{Offset: next, KeepControlRecords: true}
+		options := kgo.ProcessFetchPartitionOpts{Offset: next, KeepControlRecords: true, IsolationLevel: isolation(b.uncommitted)}
 		fetched, reached := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
 		if len(fetched.Records) > 0 {
 			reached = fetched.Records[0].Offset
