@@ -11,15 +11,20 @@ import (
 // megabyte. Ordinary requests pass a crowd of huge ones, and none waits for ever.
 const waitPerByte = time.Microsecond
 
+// expressBytes is the most that an ordinary request needs: a default batch, as the pool rounds it.
+const expressBytes = 2 << 20
+
 // budget is the memory that all connections share for requests in flight.
 //
 // A request borrows in steps, as its bytes arrive, so half-read requests could
 // hold everything and wait for each other. To rule that out, a step that does
 // not fit overdraws, and until the debt is repaid only its request gets more.
-// Use is thus at most the budget plus one request.
+// Use is thus at most the budget plus one request. Meanwhile ordinary requests get
+// all that they need at once from a small reserve, for as long as that lasts.
 type budget struct {
 	mu      sync.Mutex
 	free    int64
+	reserve int64
 	debtor  *loan   // who made free negative
 	waiting []*loan // by due
 }
@@ -27,6 +32,7 @@ type budget struct {
 // loan is one connection's share of the budget.
 type loan struct {
 	held, wanted int64
+	reserved     int64 // the part of held that is from the reserve
 	due          time.Time
 	granted      chan struct{}
 }
@@ -43,6 +49,14 @@ func (b *budget) borrow(ctx context.Context, l *loan, amount, whole int64) error
 		b.lend(l)
 		b.mu.Unlock()
 		return nil
+	}
+	if whole <= expressBytes {
+		if more := whole - l.held; more <= b.reserve {
+			b.reserve, l.reserved, l.held = b.reserve-more, l.reserved+more, whole
+			b.mu.Unlock()
+			return nil
+		}
+		l.wanted = whole // so that it queues only once
 	}
 	l.due, l.granted = time.Now().Add(time.Duration(whole)*waitPerByte), make(chan struct{})
 	place, _ := slices.BinarySearchFunc(b.waiting, l.due, func(other *loan, due time.Time) int { return other.due.Compare(due) })
@@ -76,8 +90,8 @@ func (b *budget) set(l *loan, amount int64) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.free += l.held - amount
-	l.held = amount
+	b.free, b.reserve = b.free+l.held-l.reserved-amount, b.reserve+l.reserved
+	l.held, l.reserved = amount, 0
 	for b.free >= 0 && len(b.waiting) > 0 {
 		b.lend(b.waiting[0])
 		close(b.waiting[0].granted)

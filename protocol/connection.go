@@ -199,7 +199,7 @@ func (c *connection) handle(route *Route, p prefix) error {
 			return err
 		}
 	}
-	reply := route.Handle(c.startWatch(), c.client, request)
+	reply := route.Handle(c.startWatch(p.key), c.client, request)
 	c.stopWatch()
 	return c.send(p, reply)
 }

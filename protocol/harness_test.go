@@ -59,8 +59,8 @@ func startServer(t *testing.T, limits Limits) *testServer {
 		if s.budget.free != limits.RequestMemoryBytes {
 			t.Errorf("%d bytes of the budget were not repaid", limits.RequestMemoryBytes-s.budget.free)
 		}
-		if s.waiting.oldest != nil || s.unread.oldest != nil {
-			t.Error("parked memory was not given back")
+		if s.budget.reserve != limits.RequestMemoryBytes/8 || s.waiting.oldest != nil || s.unread.oldest != nil {
+			t.Error("reserved or parked memory was not given back")
 		}
 	})
 	return s

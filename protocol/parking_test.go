@@ -34,6 +34,18 @@ func TestLongPollsLeaveTheBudgetAndTheOldestAreAnsweredEarly(t *testing.T) {
 	})
 }
 
+func TestHeavyPollsDoNotHoldUpTheQueue(t *testing.T) {
+	withServer(t, tight, func(t *testing.T, s *testServer) {
+		frame := frameOf(&kmsg.FetchRequest{Version: 12, MaxWaitMillis: 300_000, Rack: strings.Repeat("r", 300_000)}, 1)
+		for range 50 {
+			s.dial().send(frame)
+		}
+		if <-time.After(time.Second); s.lent() != 0 {
+			t.Errorf("%d bytes are lent", s.lent())
+		}
+	})
+}
+
 func TestUnreadRepliesAreBoundedByDroppingTheOldest(t *testing.T) {
 	withServer(t, tight, func(t *testing.T, s *testServer) {
 		frame := kmsg.NewRequestFormatter(kmsg.FormatterClientID(strings.Repeat("c", 30_000))).AppendRequest(nil, &kmsg.MetadataRequest{Version: 2}, 1)
@@ -99,9 +111,12 @@ func TestATrickleGivesWayAndSmallRequestsGoFirst(t *testing.T) {
 			synctest.Wait()
 		}
 		s.dial().send(frameOf(produceRequest(9, make([]byte, 100_000)), 0))
-		<-time.After(2 * stallTimeout)
-		if len(s.pending()) != 1 {
-			t.Error("an ordinary request still waits")
+		if synctest.Wait(); len(s.pending()) != 1 {
+			t.Error("a request that fits the reserve waits")
+		}
+		s.dial().send(frameOf(produceRequest(9, make([]byte, 1<<20)), 0))
+		if <-time.After(2 * stallTimeout); len(s.pending()) != 2 {
+			t.Error("a larger one still waits")
 		}
 		s.Close()
 		<-time.After(time.Second) // for the senders to notice

@@ -76,7 +76,7 @@ func NewServer(routes []Route, limits Limits, logger *slog.Logger) *Server {
 		s.routes[route.Key] = &route
 		s.maxFrameBytes = max(s.maxFrameBytes, route.MaxBytes)
 	}
-	s.budget.free = limits.RequestMemoryBytes
+	s.budget.free, s.budget.reserve = limits.RequestMemoryBytes, limits.RequestMemoryBytes/8
 	s.waiting.free, s.unread.free = limits.RequestMemoryBytes/2, limits.RequestMemoryBytes/2
 	cores := runtime.GOMAXPROCS(0)
 	s.decoding, s.decodingLarge, s.listing = make(gate, cores), make(gate, 1), make(gate, listingsPerCore*cores)

@@ -5,11 +5,16 @@ import (
 	"errors"
 	"os"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // watchAfter is how long a handler runs before it is taken to be waiting. Quick
 // requests never pay for the watching.
 const watchAfter = 250 * time.Millisecond
+
+// hurriedWatchAfter is for a Fetch whose memory others wait for, since a Fetch usually does wait.
+const hurriedWatchAfter = 2 * time.Millisecond
 
 // watcher looks after a connection whose handler waits. It takes the request off
 // the budget, and ends the wait if the client leaves or the memory is needed.
@@ -22,17 +27,21 @@ type watcher struct {
 }
 
 // startWatch returns the handler's context. Until stopWatch, the input is the watcher's.
-func (c *connection) startWatch() context.Context {
+func (c *connection) startWatch(key kmsg.Key) context.Context {
 	w := &c.watcher
 	if w.ctx == nil || w.ctx.Err() != nil {
 		w.ctx, w.waiting.evict = context.WithCancel(c.serving)
 	}
 	c.in.deadline.after(c.server.limits.Idle)
+	delay := watchAfter
+	if key == kmsg.Fetch && c.in.loan.held > 0 && c.server.budget.contended() {
+		delay = hurriedWatchAfter
+	}
 	if w.timer == nil {
 		w.done = make(chan struct{}, 1)
-		w.timer = time.AfterFunc(watchAfter, c.watch)
+		w.timer = time.AfterFunc(delay, c.watch)
 	} else {
-		w.timer.Reset(watchAfter)
+		w.timer.Reset(delay)
 	}
 	return w.ctx
 }
