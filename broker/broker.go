@@ -52,6 +52,7 @@ func New(options Options) *Broker {
 	}
 	b.server = protocol.NewServer(b.routes(), protocol.Limits{
 		Connections:        b.settings.MaxConnections,
+		ConnectionsNow:     func() int { return b.cluster.Settings().MaxConnections },
 		RequestMemoryBytes: b.settings.QueuedMaxRequestBytes,
 		Idle:               b.settings.ConnectionsMaxIdle,
 	}, b.logger)

@@ -63,7 +63,7 @@ func (b *Broker) createdTopic(wanted cluster.NewTopic, created cluster.Created) 
 		return topic
 	}
 	topic.TopicID, topic.NumPartitions, topic.ReplicationFactor = created.ID, created.Partitions, created.ReplicationFactor
-	for _, entry := range b.settings.DescribeTopic(wanted.Configs, int(created.ReplicationFactor)) {
+	for _, entry := range b.cluster.Settings().DescribeTopic(wanted.Configs, int(created.ReplicationFactor)) {
 		topic.Configs = append(topic.Configs, kmsg.CreateTopicsResponseTopicConfig{
 			Name: entry.Name, Value: entry.Value, ReadOnly: entry.ReadOnly, Source: int8(entry.Source),
 		})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -40,6 +39,10 @@ func (b *Broker) describeConfigs(_ context.Context, _ protocol.Client, request *
 }
 
 func (b *Broker) configEntries(kind kmsg.ConfigResourceType, name string) ([]settings.Entry, error) {
+	resource, current := cluster.Resource{Kind: kind, Name: name}, b.cluster.Settings()
+	if err := b.cluster.CheckResource(resource); err != nil {
+		return nil, err
+	}
 	switch kind {
 	case kmsg.ConfigResourceTypeTopic:
 		if err := cluster.ValidateTopicName(name); err != nil {
@@ -49,17 +52,14 @@ func (b *Broker) configEntries(kind kmsg.ConfigResourceType, name string) ([]set
 		if topic == nil {
 			return nil, fmt.Errorf("%w: topic %q does not exist", kerr.UnknownTopicOrPartition, name)
 		}
-		return b.settings.DescribeTopic(topic.Configs, len(topic.Partitions[0].Replicas)), nil
+		return current.DescribeTopic(topic.Configs, len(topic.Partitions[0].Replicas)), nil
 	case kmsg.ConfigResourceTypeBroker:
-		if name == "" { // asks for cluster-wide defaults set at run time, and none can be
-			return nil, nil
+		if resource == cluster.AllNodes {
+			return current.DescribeClusterWide(), nil
 		}
-		if self := b.cluster.Self(); name != strconv.Itoa(int(self)) {
-			return nil, fmt.Errorf("%w: this is broker %d, and cannot describe broker %q", kerr.InvalidRequest, self, name)
-		}
-		return b.settings.Describe(b.cluster.Size()), nil
+		return current.Describe(b.cluster.Size()), nil
 	default:
-		return nil, fmt.Errorf("%w: only topics and brokers have configs, not resource type %d", kerr.InvalidRequest, kind)
+		return current.DescribeGroup(b.cluster.Image().Configs(resource)), nil
 	}
 }
 

@@ -98,6 +98,7 @@ func batchRules(config partition.Config, now time.Time) protocol.BatchRules {
 	rules := protocol.BatchRules{
 		MaxBytes: config.MaxMessageBytes, NeedsKey: config.Compact,
 		EarliestTimestamp: math.MinInt64, LatestTimestamp: math.MaxInt64,
+		Compression: protocol.TopicCompression(config.Compression, config.GzipLevel, config.LZ4Level, config.ZstdLevel),
 	}
 	if config.LogAppendTime { // the records' own timestamps will not count
 		return rules
@@ -112,7 +113,7 @@ func batchRules(config partition.Config, now time.Time) protocol.BatchRules {
 }
 
 func (b *Broker) validate(validator *protocol.Validator, records []byte, rules protocol.BatchRules) (protocol.Batch, error) {
-	if protocol.IsCompressed(records) {
+	if protocol.IsCompressed(records) || rules.Compression.Forced() {
 		b.decompressing <- struct{}{}
 		defer func() { <-b.decompressing }()
 	}

@@ -33,6 +33,7 @@ func (b *Broker) routes() []protocol.Route {
 		handle(kmsg.DescribeCluster, versions{0, 2}, b.describeCluster),
 	}, b.groupRoutes()...)
 	routes = append(routes, b.transactionRoutes()...)
+	routes = append(routes, b.adminRoutes()...)
 	for i := range routes {
 		routes[i].MaxBytes = min(routes[i].MaxBytes, b.settings.SocketRequestMaxBytes)
 	}

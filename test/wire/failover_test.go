@@ -37,6 +37,8 @@ func TestFailover(t *testing.T) {
 		{"reader follows moving leadership", readerFollowsMovingLeadership},
 		{"group survives its coordinator", groupSurvivesItsCoordinator},
 		{"consumer group survives its coordinator", consumerGroupSurvivesItsCoordinator},
+		{"log start and configs survive", logStartAndConfigsSurvive},
+		{"preferred leader is elected", preferredLeaderIsElected},
 		{"partition without a leader", partitionWithoutALeader},
 		{"too few replicas in sync", tooFewReplicasInSync},
 		{"everything survives a restart", everythingSurvivesARestart},

@@ -40,6 +40,15 @@ var apis = map[kmsg.Key]versionRange{
 	kmsg.OffsetDelete:         {0, 0},
 	kmsg.DescribeCluster:      {0, 2},
 
+	kmsg.DeleteRecords:           {0, 2},
+	kmsg.AlterConfigs:            {0, 2},
+	kmsg.DescribeLogDirs:         {1, 5},
+	kmsg.ElectLeaders:            {0, 2},
+	kmsg.IncrementalAlterConfigs: {0, 1},
+	kmsg.DescribeQuorum:          {0, 2},
+	kmsg.ListConfigResources:     {0, 1},
+	kmsg.DescribeTopicPartitions: {0, 0},
+
 	kmsg.ConsumerGroupHeartbeat: {0, 1},
 	kmsg.ConsumerGroupDescribe:  {0, 1},
 
@@ -90,6 +99,15 @@ var exercises = map[kmsg.Key]func(*testing.T, cluster, int16){
 	kmsg.DeleteGroups:         exerciseDeleteGroups,
 	kmsg.OffsetDelete:         exerciseOffsetDelete,
 	kmsg.DescribeCluster:      exerciseDescribeCluster,
+
+	kmsg.DeleteRecords:           exerciseDeleteRecords,
+	kmsg.AlterConfigs:            exerciseAlterConfigs,
+	kmsg.DescribeLogDirs:         exerciseDescribeLogDirs,
+	kmsg.ElectLeaders:            exerciseElectLeaders,
+	kmsg.IncrementalAlterConfigs: exerciseIncrementalAlterConfigs,
+	kmsg.DescribeQuorum:          exerciseDescribeQuorum,
+	kmsg.ListConfigResources:     exerciseListConfigResources,
+	kmsg.DescribeTopicPartitions: exerciseDescribeTopicPartitions,
 }
 
 func apiVersionsRequest() *kmsg.ApiVersionsRequest {
