@@ -28,7 +28,7 @@ type Compaction struct {
 	DeleteRetention time.Duration
 	// Keep names the batches that stay even when empty: each producer's last. May be nil.
 	Keep func(protocol.Batch) bool
-	// MaxKeys bounds memory, at about 50 bytes a key; zero is DefaultMaxKeys. With more
+	// MaxKeys bounds memory, at 25 bytes a key; zero is DefaultMaxKeys. With more
 	// keys, a round covers less of the log.
 	MaxKeys int
 	// Pace is told of each batch that is read, and says how long to rest. May be nil.
