@@ -199,6 +199,10 @@ func TestReplicaWithoutAVoteMakesNoBarrierPass(t *testing.T) {
 		c.wipe(c.nodes[2])
 		c.isolate(c.nodes[1])
 		c.start(c.nodes[2])
+		c.within(silenceLimit/2, "the newcomer follows", func() bool {
+			in := c.nodes[2].instance()
+			return in != nil && len(in.servers()) == 4
+		})
 		if _, err := c.nodes[0].group.Barrier(t.Context()); err == nil {
 			t.Fatal("the barrier passed")
 		}

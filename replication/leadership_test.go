@@ -151,6 +151,23 @@ func TestHandOverToAHungPeerEndsInAnElection(t *testing.T) {
 	})
 }
 
+// Its link stays up, so only the hand-over's own limit ends the wait.
+func TestHandOverToAPeerWithADeadDiskEndsInAnElection(t *testing.T) {
+	withCluster(t, 3, func(t *testing.T, c *testCluster) {
+		c.settle()
+		synctest.Wait()
+		revived := make(chan struct{})
+		defer close(revived)
+		c.nodes[1].fs.Inject(func(crashfs.Op) error { <-revived; return nil })
+		c.nodes[0].host.HandOver(t.Context())
+		if c.nodes[1].instance().log.Stalled(time.Now()) == 0 {
+			t.Fatal("node 2 was not asked to take over, so nothing was tested")
+		}
+		c.leaderWithin(time.Second, c.nodes[2:])
+		c.write(1, 0)
+	})
+}
+
 func TestFollowersComingAndGoingDisturbNothing(t *testing.T) {
 	withCluster(t, 3, func(t *testing.T, c *testCluster) {
 		c.settle()
