@@ -16,10 +16,10 @@ func newClusterCommand() *cobra.Command {
 	return newParentCommand("cluster", "Inspect or recover the cluster", reporting(&cobra.Command{
 		Use: "status", Short: "Show the nodes, and whether every partition is led and in sync", Args: arguments(0, 0),
 		Long: `Show the nodes, and whether every partition is led and in sync. Health is healthy,
-degraded (a node is down or a replica is behind) or unavailable (a partition has no
-leader). The exit status is 0 whenever the cluster answered.`,
+degraded (a node is down, a replica is behind or the metadata has no leader) or
+unavailable (a partition has no leader). The exit status is 0 whenever the cluster answered.`,
 		Example: "  splav cluster status",
-	}, askClusterStatus), newRecoverCommand())
+	}, askClusterStatus), newClusterDiskCommand(), newClusterElectCommand(), newRecoverCommand())
 }
 
 type clusterStatus struct {
@@ -29,6 +29,7 @@ type clusterStatus struct {
 	Partitions      int           `json:"partitions"`
 	UnderReplicated int           `json:"under_replicated_partitions"`
 	Offline         int           `json:"offline_partitions"`
+	Quorum          *quorumStatus `json:"quorum"` // nil without a leader
 	Nodes           []*nodeStatus `json:"nodes"`
 }
 
@@ -44,18 +45,19 @@ type nodeStatus struct {
 func (c clusterStatus) print(p *page) {
 	p.row("Cluster", c.ClusterID)
 	p.row("Health", c.Health)
+	p.row("Metadata", c.Quorum.String())
 	p.row("Topics", number(c.Topics))
 	p.row("Partitions", number(c.Partitions))
 	p.row("Under-replicated", number(c.UnderReplicated))
 	p.row("Offline", number(c.Offline))
 	p.line("")
-	p.row("NODE", "ADDRESS", "STATE", "LEADS", "REPLICAS", "IN-SYNC")
+	p.row("NODE", "ADDRESS", "STATE", "LEADS", "REPLICAS", "IN-SYNC", "METADATA-LAG")
 	for _, n := range c.Nodes {
 		state := "down"
 		if n.Up {
 			state = "up"
 		}
-		p.row(number(n.ID), n.Address, state, number(n.Leads), number(n.Replicas), number(n.InSync))
+		p.row(number(n.ID), n.Address, state, number(n.Leads), number(n.Replicas), number(n.InSync), optional(c.Quorum.lagOf(n.ID)))
 	}
 }
 
@@ -73,7 +75,11 @@ func askClusterStatus(ctx context.Context, s *session, _ []string) (report, erro
 	if err != nil {
 		return nil, err
 	}
-	return summarize(described, topics), nil
+	status := summarize(described, topics)
+	if status.Quorum = s.quorum(ctx); status.Quorum == nil && status.Health == "healthy" {
+		status.Health = "degraded"
+	}
+	return status, nil
 }
 
 func summarize(described *kmsg.DescribeClusterResponse, topics kadm.TopicDetails) clusterStatus {

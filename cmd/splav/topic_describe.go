@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 type listedTopic struct {
@@ -107,13 +106,7 @@ func newTopicDescribeCommand() *cobra.Command {
 			})
 		}
 		for _, c := range configs {
-			source := "broker"
-			switch c.Source {
-			case kmsg.ConfigSourceDynamicTopicConfig:
-				source = "topic"
-			case kmsg.ConfigSourceDefaultConfig:
-				source = "default"
-			}
+			source := sourceName(c.Source)
 			if *all || source != "default" || slices.Contains(mainConfigs, c.Key) {
 				described.Configs = append(described.Configs, describedConfig{c.Key, c.MaybeValue(), source})
 			}
