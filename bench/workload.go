@@ -65,6 +65,9 @@ func Workloads() []Workload {
 		Name: "txns", Summary: "8 producers, transactions of ten 200 B records over 2 partitions", run: transactions,
 		defaults: Options{RecordBytes: 200, Clients: 8},
 	}, {
+		Name: "compaction", Summary: "compact a partition with 10 million keys, each written twice", run: compaction,
+		defaults: Options{RecordBytes: 16, Partitions: 1}, Lengthy: true,
+	}, {
 		Name: "footprint", Summary: "make 3,000 partitions, then idle with them", run: footprint,
 		defaults: Options{Partitions: 3000}, Lengthy: true,
 	}}

@@ -13,14 +13,14 @@ import (
 )
 
 // brief makes every workload a matter of moments.
-var brief = Options{Duration: 50 * time.Millisecond, Partitions: 3, Clients: 2, Rate: 500, BatchBytes: 100_000, LogMB: 2, MaxMB: 2}
+var brief = Options{Duration: 50 * time.Millisecond, Partitions: 3, Clients: 2, Rate: 500, BatchBytes: 100_000, LogMB: 2, MaxMB: 2, Keys: 500}
 
 func startNode(t *testing.T) Target {
 	node, err := splav.Start(t.Context(), splav.Config{
 		DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler),
 		Settings: map[string]string{
 			"group.consumer.heartbeat.interval.ms": "50", "group.consumer.min.heartbeat.interval.ms": "50", "group.consumer.assignment.interval.ms": "0",
-			"group.initial.rebalance.delay.ms": "0",
+			"group.initial.rebalance.delay.ms": "0", "log.cleaner.backoff.ms": "50", "splav.checkpoint.ms": "200",
 		},
 	})
 	if err != nil {
