@@ -99,7 +99,7 @@ func (b *Broker) fetchReply(request *kmsg.FetchRequest, sessionID int32, p *poll
 			hint := &answers[i].CurrentLeader
 			hint.LeaderID, hint.LeaderEpoch = b.leaderHint(s.topic, s.key.index, s.err, &leaders)
 		}
-		records[i] = p.deliver(s)
+		records[i] = p.deliver(s, request.SessionEpoch > openingEpoch)
 		if next := i + 1; next == len(sources) || sources[next].key.topic != s.key.topic {
 			response.Topics = append(response.Topics, kmsg.FetchResponseTopic{Topic: s.key.topic.name, TopicID: s.key.topic.id, Partitions: answers[first:next]})
 			first = next

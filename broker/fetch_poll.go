@@ -240,14 +240,15 @@ func (p *poll) takeNews() []*source {
 func byTurn(a, b *source) int { return cmp.Compare(a.turn, b.turn) }
 
 // deliver notes that the client is being told of a source, and gives up its records.
-// A source that had some goes last, so that none can starve the others.
-func (p *poll) deliver(s *source) protocol.Records {
+// In an incremental reply, a source that had some goes last, so that none can
+// starve the others. After a full one the client's order stands.
+func (p *poll) deliver(s *source, incremental bool) protocol.Records {
 	records := s.records
 	s.records, s.aborted, s.told, s.listed = nil, nil, s.offsets, false
 	if s.err != nil {
 		s.told = toldNothing
 	}
-	if records != nil {
+	if records != nil && incremental {
 		s.turn = p.lastTurn()
 	}
 	return records
