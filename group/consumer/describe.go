@@ -1,5 +1,7 @@
 package consumer
 
+import "slices"
+
 // Description is a group as ConsumerGroupDescribe shows it. Its slices are never
 // written to again, so they may outlive the step.
 type Description struct {
@@ -30,6 +32,9 @@ func (g *Group) Describe() Description {
 	catalog := g.config.Topics()
 	description := Description{State: g.State(), Epoch: g.epoch, AssignmentEpoch: g.assignmentEpoch, Assignor: g.assignor()}
 	for _, m := range g.sorted() {
+		// A partition is the member's until it says that it has given it up.
+		held := slices.Concat(m.assigned, m.revoked)
+		slices.SortFunc(held, compareHoldings)
 		description.Members = append(description.Members, MemberDescription{
 			ID:         m.id,
 			InstanceID: orNil(m.instanceID),
@@ -39,7 +44,7 @@ func (g *Group) Describe() Description {
 			ClientHost: m.clientHost,
 			Topics:     m.subscription.names,
 			Regex:      m.subscription.pattern.text,
-			Assignment: catalog.named(partitionsOf(m.assigned)),
+			Assignment: catalog.named(partitionsOf(held)),
 			Target:     catalog.named(m.target),
 			Classic:    m.classic != nil,
 		})
