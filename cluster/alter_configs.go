@@ -47,6 +47,9 @@ func (p *planner) alterTopic(name string, edit func(map[string]string) (map[stri
 	if name == "" {
 		return fmt.Errorf("%w: the topic name is empty; defaults are broker settings", kerr.InvalidRequest)
 	}
+	if err := ValidateTopicName(name); err != nil {
+		return err
+	}
 	old := p.image.Topic(name)
 	if old == nil {
 		return unknownTopic(name)
