@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -213,13 +214,19 @@ func (c *connection) decode(p prefix, frame []byte) (kmsg.Request, error) {
 		defer c.endTurn()
 	}
 	clientID, request, err := decode(p, bytes.Clone(frame))
+	if err == nil {
+		err = checkWeight(p, request)
+	}
 	if err != nil {
+		if len(frame) > collectAfterBytes {
+			runtime.GC() // or the collector would pace itself by a heap with this request in it
+		}
 		return nil, err
 	}
 	if c.client.ID != string(clientID) {
 		c.client.ID = string(clientID)
 	}
-	return request, checkWeight(p, request)
+	return request, nil
 }
 
 func (c *connection) send(p prefix, reply Reply) error {

@@ -21,6 +21,8 @@ const (
 	smallRequestBytes = 16 << 10
 	// worstWeight is the most that kmsg makes of a frame: a map for every few bytes.
 	worstWeight = 128
+	// collectAfterBytes is the size from which a refused frame may have left much garbage.
+	collectAfterBytes = 512 << 10
 )
 
 // decode reads what follows the prefix: the rest of the header, then the body.

@@ -22,6 +22,7 @@ type watcher struct {
 	timer   *time.Timer
 	done    chan struct{}
 	waiting claim
+	key     kmsg.Key
 	// One context serves all of a connection's handlers, until it is ended.
 	ctx context.Context
 }
@@ -33,6 +34,7 @@ func (c *connection) startWatch(key kmsg.Key) context.Context {
 		w.ctx, w.waiting.evict = context.WithCancel(c.serving)
 	}
 	c.in.deadline.after(c.server.limits.Idle)
+	w.key = key
 	delay := watchAfter
 	if key == kmsg.Fetch && c.in.loan.held > 0 && c.server.budget.contended() {
 		delay = hurriedWatchAfter
@@ -48,8 +50,12 @@ func (c *connection) startWatch(key kmsg.Key) context.Context {
 
 func (c *connection) watch() {
 	w := &c.watcher
-	w.waiting.hold(c.in.loan.held)
-	c.release()
+	// A large request of another kind is more likely at work than waiting, and eviction would not stop it.
+	if c.in.loan.held <= expressBytes || w.key == kmsg.Fetch || w.key == kmsg.JoinGroup || w.key == kmsg.SyncGroup {
+		w.waiting.hold(c.in.loan.held)
+		c.in.release()
+	}
+	c.endTurn()
 	if c.clientLeaves() {
 		w.waiting.evict() // what it sent before leaving is still served
 	}
