@@ -14,7 +14,8 @@ const (
 	loadKeys       = 64
 	loadValueBytes = 200
 	// A burst each millisecond keeps requests in flight and the history small.
-	loadBurst = 4
+	loadBurst      = 4
+	maxTicksMadeUp = 50
 )
 
 // load is an idempotent producer of keyed, numbered records that runs until it is stopped.
@@ -48,7 +49,7 @@ func (l *load) run(client *kgo.Client) {
 	defer close(l.stopped)
 	ticker := time.NewTicker(time.Millisecond)
 	defer ticker.Stop()
-	for {
+	for last := time.Now(); ; {
 		select {
 		case <-ticker.C:
 		case <-l.c.ctx.Done():
@@ -57,7 +58,10 @@ func (l *load) run(client *kgo.Client) {
 			l.finish(nil, client.Flush(l.c.ctx))
 			return
 		}
-		for range loadBurst {
+		// A busy machine drops ticks, and would stretch every wait for records.
+		ticks := min(max(time.Since(last).Milliseconds(), 1), maxTicksMadeUp)
+		last = time.Now()
+		for range ticks * loadBurst {
 			key, value := fmt.Sprint(keyPrefix, l.sent%loadKeys), fmt.Sprintf("%0*d", loadValueBytes, l.sent)
 			client.Produce(l.c.ctx, kgo.KeyStringRecord(key, value), l.finish)
 			l.sent++
