@@ -16,6 +16,8 @@ const (
 	pinFactor     = 8
 
 	purgeInterval = 5 * time.Minute
+	// maxPinnedPurges ends the wait for a follower that is live but never gets on.
+	maxPinnedPurges = 12
 )
 
 // checkpointer takes checkpoints and looks after the log's files. Raft's own
@@ -30,6 +32,8 @@ type checkpointer struct {
 	due       wakeup
 	taken     broadcast
 	isWhole   bool
+	// coveredAtPurges is the checkpoint's index at each recent purge, oldest first.
+	coveredAtPurges [maxPinnedPurges]uint64
 }
 
 func newCheckpointer(in *instance, checkpoint *pb.Checkpoint) *checkpointer {
@@ -67,6 +71,7 @@ func (c *checkpointer) run() {
 	lastTaken, lastPurged, written := time.Now(), time.Now(), int64(-1)
 	for {
 		err := c.fitToDisk()
+		c.taken.notify() // There may be more room now.
 		select {
 		case <-c.ctx.Done():
 			return
@@ -82,7 +87,7 @@ func (c *checkpointer) run() {
 			err, lastTaken = errors.Join(c.take(), c.recycle()), time.Now()
 		}
 		if err == nil && time.Since(lastPurged) >= purgeInterval {
-			err, lastPurged = c.log.Purge(c.unneededThrough(c.latest.Load().Position.GetIndex())), time.Now()
+			err, lastPurged = c.purge(), time.Now()
 		}
 		if err != nil {
 			c.stop(err)
@@ -141,4 +146,10 @@ func (c *checkpointer) recycle() error {
 		c.log.Recycle(c.unneededThrough(covered), 2*fileBytes),
 		c.log.Recycle(covered, max(2*fileBytes, pinFactor*c.roomBytes.Load())),
 	)
+}
+
+func (c *checkpointer) purge() error {
+	covered, overdue := c.latest.Load().Position.GetIndex(), c.coveredAtPurges[0]
+	c.coveredAtPurges[copy(c.coveredAtPurges[:], c.coveredAtPurges[1:])] = covered
+	return c.log.Purge(max(c.unneededThrough(covered), overdue))
 }

@@ -132,6 +132,44 @@ func TestDamagedReplicaRejoinsAsANewOne(t *testing.T) {
 	}
 }
 
+func TestReplicaThatStaysUnreadableRejoinsAsANewOne(t *testing.T) {
+	withCluster(t, 3, func(t *testing.T, c *testCluster) {
+		c.settle()
+		n := c.nodes[1]
+		old := n.instance().id
+		var setAside atomic.Bool
+		n.fs.Inject(func(op crashfs.Op) error {
+			if op.Kind == crashfs.Rename && !strings.Contains(op.Name, checkpointFile) {
+				setAside.Store(true)
+			}
+			if op.Kind == crashfs.Read && strings.HasSuffix(op.Name, ".wal") && !setAside.Load() {
+				return syscall.EIO
+			}
+			return nil
+		})
+		n.instance().stop(syscall.EIO)
+		if time.Sleep(maxRestartDelay); setAside.Load() {
+			t.Fatal("it gave up on the disk at once")
+		}
+		c.within(5*time.Minute, "a new replica", func() bool { return n.instance() != nil && n.instance().id != old })
+		c.settle()
+	})
+}
+
+func TestStuckFollowerDoesNotKeepTheLogForEver(t *testing.T) {
+	withCluster(t, 3, func(t *testing.T, c *testCluster) {
+		c.settle()
+		c.nodes[2].fs.Inject(func(crashfs.Op) error { return syscall.ENOSPC })
+		c.write(3, 0)
+		time.Sleep((maxPinnedPurges + 2) * purgeInterval)
+		if log := c.leader().instance().log; log.Base() != log.Last() {
+			t.Fatalf("the leader still has the entries after %v", log.Base())
+		}
+		c.nodes[2].fs.Inject(nil)
+		c.settle()
+	})
+}
+
 func TestOnlyCopyIsNotDiscardedWhenDamaged(t *testing.T) {
 	withCluster(t, 1, func(t *testing.T, c *testCluster) {
 		c.write(3, 0)

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/google/uuid"
@@ -30,6 +31,8 @@ const (
 
 	minRestartDelay = 50 * time.Millisecond
 	maxRestartDelay = 10 * time.Second
+	// maxUnreadableStarts take about a minute.
+	maxUnreadableStarts = 13
 )
 
 // foundingPosition is the checkpoint that founders start from. Raft would send
@@ -43,6 +46,8 @@ type replica struct {
 	machine machine
 	logger  *slog.Logger
 	dir     string
+
+	unreadableStarts int
 
 	current  atomic.Pointer[instance]
 	serving  atomic.Pointer[reign]
@@ -100,7 +105,7 @@ func (r *replica) run(started chan<- error) {
 
 func (r *replica) start() (*instance, error) {
 	in, err := r.load()
-	if !errors.Is(err, disk.ErrDamaged) {
+	if !r.isDamage(err) {
 		return in, err
 	}
 	if len(r.spec.Founders) == 1 {
@@ -119,6 +124,17 @@ func (r *replica) start() (*instance, error) {
 		return nil, err
 	}
 	return r.load()
+}
+
+// isDamage counts a bad sector as damage, but not a disk that fails a few reads.
+func (r *replica) isDamage(err error) bool {
+	var failed *fs.PathError
+	if errors.As(err, &failed) && failed.Op == "read" && errors.Is(failed, syscall.EIO) {
+		r.unreadableStarts++
+	} else {
+		r.unreadableStarts = 0
+	}
+	return errors.Is(err, disk.ErrDamaged) || r.unreadableStarts == maxUnreadableStarts
 }
 
 func (r *replica) load() (*instance, error) {
