@@ -29,7 +29,7 @@ func (s *suite) restart(b *testbed, holding string, writeMore func() error) erro
 	if err != nil {
 		return err
 	}
-	var times []time.Duration
+	var times, work []time.Duration
 	for node := b.Node(1); len(times) < s.runs; {
 		if err := writeMore(); err != nil {
 			return err
@@ -44,10 +44,13 @@ func (s *suite) restart(b *testbed, holding string, writeMore func() error) erro
 			_, err = p.longestPause(b.ctx, began)
 		}
 		times = append(times, time.Since(began))
-		if p.stop(); err != nil {
-			return errors.Join(errors.New("after a restart"), err)
+		usage, usageErr := node.Usage()
+		work = append(work, usage.CPU)
+		if p.stop(); err != nil || usageErr != nil {
+			return errors.Join(err, usageErr)
 		}
 	}
 	s.row("Restart after kill -9 with "+holding, times)
+	s.row("The node's CPU time in that", work)
 	return nil
 }
