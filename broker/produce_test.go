@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -74,6 +75,7 @@ func TestAFirstBatchRefusedForTooFewReplicasHoldsBackTheSecond(t *testing.T) {
 				p := client.metadata("t").Topics[0].Partitions[0]
 				return p.Leader == 1 && len(p.ISR) == count
 			})
+			synctest.Wait() // Metadata drops an unreachable node a moment before its leader does
 		}
 		c.isolate(3)
 		inSync(2)
