@@ -116,7 +116,9 @@ func (c *conn) elect(election int8, tp topic, partition int32) int16 {
 
 func exerciseElectLeaders(t *testing.T, c cluster, version int16) {
 	tp, node := c.newTopic(1), c.dial().pin(kmsg.ElectLeaders, version)
-	eventually(t, func() error { return codeDiffers("preferred", node.elect(preferredElection, tp, 0), kerr.ElectionNotNeeded) })
+	eventually(t, func() error {
+		return codeDiffers("preferred", node.elect(preferredElection, tp, 0), kerr.ElectionNotNeeded)
+	})
 	wantCode(t, "unclean", node.elect(uncleanElection, tp, 0), kerr.ElectionNotNeeded)
 	wantCode(t, "unknown partition", node.elect(preferredElection, tp, 1), kerr.UnknownTopicOrPartition)
 	wantCode(t, "unknown topic", node.elect(preferredElection, c.unknown(), 0), kerr.UnknownTopicOrPartition)
