@@ -124,7 +124,7 @@ func (t *Trial) readPartition(ctx context.Context, from kmsg.Requestor, p Partit
 	if err := kerr.ErrorForCode(start.ErrorCode); err != nil {
 		return nil, err
 	}
-	if start.Offset > 0 {
+	if start.Offset > 0 && !p.Topic.Trimmed {
 		t.Count("logs shortened by retention", 1)
 	}
 	request := fetchRequest(p.Topic, p)

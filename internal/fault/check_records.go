@@ -156,7 +156,7 @@ func (l *ledger) mayBeGone(offset int64, by time.Duration) bool {
 	topic := l.partition.Topic
 	record, known := l.log[offset]
 	if !known {
-		return topic.Retention > 0 || topic.isCompacted()
+		return topic.shrinks() || topic.isCompacted()
 	}
 	superseded := l.lastOfKey[record.Key] > offset
 	purged := record.Tombstone && l.isOlder(offset, topic.TombstoneRetention, by)
@@ -165,7 +165,8 @@ func (l *ledger) mayBeGone(offset int64, by time.Duration) bool {
 
 func (l *ledger) hasExpired(offset int64, by time.Duration) bool {
 	retention := l.partition.Topic.Retention
-	return retention > 0 && l.isOlder(offset, retention, by)
+	return retention > 0 && l.isOlder(offset, retention, by) ||
+		slices.ContainsFunc(l.partition.Topic.trims, func(t trim) bool { return offset < t.before && t.at <= by })
 }
 
 // isOlder gives a record that nobody knows the benefit of the doubt.

@@ -16,7 +16,13 @@ type Topic struct {
 	Retention time.Duration
 	// TombstoneRetention is zero unless the topic is compacted.
 	TombstoneRetention time.Duration
+	// Trimmed says that one task deletes its records, and notes that in trims.
+	Trimmed bool
+	trims   []trim
 }
+
+// shrinks says whether the start of the topic's logs may move.
+func (t *Topic) shrinks() bool { return t.Retention > 0 || t.Trimmed }
 
 func (t *Topic) isCompacted() bool { return t.TombstoneRetention > 0 }
 

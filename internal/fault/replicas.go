@@ -128,7 +128,7 @@ func agree(copies map[int32]replicaCopy, topic *Topic) error {
 	}
 	for node, c := range copies {
 		// Retention may have come to one node first.
-		if hasExpired := c.end == 0 && topic != nil && topic.Retention > 0; c.end != end && !hasExpired {
+		if hasExpired := c.end == 0 && topic != nil && topic.shrinks(); c.end != end && !hasExpired {
 			return fmt.Errorf("the log of node %d ends at %d, and another at %d", node, c.end, end)
 		}
 		for _, record := range c.records {

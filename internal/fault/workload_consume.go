@@ -15,7 +15,7 @@ import (
 // newConsumer reports OFFSET_OUT_OF_RANGE, unless retention makes it normal.
 func (t *Trial) newConsumer(topic *Topic, options ...kgo.Opt) *Client {
 	reset := kgo.NoResetOffset().AtStart()
-	if topic.Retention > 0 {
+	if topic.shrinks() {
 		reset = kgo.NewOffset().AtStart()
 	}
 	return t.NewClient(append(options, kgo.ConsumeTopics(topic.Name), kgo.FetchMaxWait(requestTimeout/2),

@@ -36,7 +36,7 @@ func (t *Trial) pollOffsets(topic *Topic) {
 	t.onEveryNode("offsets of "+topic.Name, func(ctx context.Context, random *rand.Rand, node int32, to kmsg.Requestor) {
 		for t.Rest(random, 3) {
 			quantity, timestamp := LatestOffset, int64(latestTimestamp)
-			if random.IntN(4) == 0 || topic.Retention > 0 && random.IntN(2) == 0 {
+			if random.IntN(4) == 0 || topic.shrinks() && random.IntN(2) == 0 {
 				quantity, timestamp = LogStart, earliestTimestamp
 			}
 			begin := t.Now()
