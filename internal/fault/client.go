@@ -34,6 +34,7 @@ func (t *Trial) NewClient(options ...kgo.Opt) *Client {
 		kgo.RequestTimeoutOverhead(requestTimeout), kgo.ProduceRequestTimeout(requestTimeout),
 		kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }), kgo.MetadataMinAge(2 * retryPause),
 		kgo.DisableClientMetrics(),
+		kgo.AlwaysRetryEOF(), // or a new connection that is cut passes for a TLS mismatch, and fails records
 	}, options...)...)
 	if err != nil {
 		panic(err)

@@ -2,7 +2,6 @@ package fault
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -24,7 +23,7 @@ type nemesis struct {
 	hardware Hardware // nil if the cluster has none
 	layout   []kmsg.MetadataResponseTopic
 	spent    time.Duration
-	// mayLackCopy says that a replica was destroyed, and not yet seen rebuilt.
+	// mayLackCopy says that a replica was destroyed earlier.
 	mayLackCopy bool
 }
 
@@ -94,13 +93,12 @@ func (n *nemesis) wait(d time.Duration) {
 }
 
 func (n *nemesis) awaitAllCopies() error {
-	if !n.mayLackCopy {
-		return nil
-	}
 	n.note("wait until every replica is in sync")
-	err := n.awaitWhole(n.ctx)
+	if err := n.awaitWhole(n.ctx); err != nil || !n.mayLackCopy {
+		return err
+	}
 	n.wait(promotionTime)
-	return errors.Join(err, n.awaitWhole(n.ctx))
+	return n.awaitWhole(n.ctx)
 }
 
 func (t *Trial) startAll() {

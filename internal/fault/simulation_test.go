@@ -22,7 +22,7 @@ const (
 	// restartDelay is a supervisor's, for a node that a failing disk made exit.
 	restartDelay = 300 * time.Millisecond
 	// stopLimit is when the supervisor kills a node that it asked to stop.
-	stopLimit = 10 * time.Second
+	stopLimit = 30 * time.Second
 )
 
 // simulation is a Hardware in memory. Create and use it inside one synctest bubble.
