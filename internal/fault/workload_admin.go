@@ -72,7 +72,8 @@ func (h *History) acknowledgedEnd(p Partition) int64 {
 // that is named. A node must show the last value it acknowledged, and in the end all
 // must, unless an attempt with an unknown outcome came after it.
 func (t *Trial) keepAltering(kind kmsg.ConfigResourceType, name, counter, codec string) {
-	codecs := []string{"producer", "gzip", "snappy", "uncompressed", "lz4", "zstd"}
+	// Not zstd: the client's decoder has a finalizer that closes a channel from outside the synctest bubble.
+	codecs := []string{"producer", "gzip", "snappy", "uncompressed", "lz4"}
 	last, unknown := "", map[string]bool{}
 	check := func(ctx context.Context, client *Client, node int32) (asked, wrong error) {
 		request := &kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kind, ResourceName: name, ConfigNames: []string{counter}}}}
