@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"splav/disk"
 	"splav/log"
@@ -114,17 +115,12 @@ func (m *machine) sweep(names []string) error {
 	for _, p := range m.table.Load().sorted {
 		keep[filepath.Base(p.log.Dir())] = true
 	}
-	removed := false
-	for _, name := range names {
-		if !keep[name] {
-			if err := m.fs.Remove(filepath.Join(m.dir, name)); err != nil {
-				return err
-			}
-			removed = true
-		}
-	}
-	if !removed {
+	garbage := slices.DeleteFunc(names, func(name string) bool { return keep[name] })
+	if len(garbage) == 0 {
 		return nil
+	}
+	if err := m.trash.sweep(garbage); err != nil {
+		return err
 	}
 	// A name may be used again, and its old files must not come back after a power cut.
 	return m.fs.SyncDir(m.dir)

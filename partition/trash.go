@@ -5,10 +5,19 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+
+	"github.com/google/uuid"
 
 	"splav/disk"
 	"splav/log"
+)
+
+const (
+	// heapPrefix has a character that no topic's name may have.
+	heapPrefix     = "swept+"
+	maxSweptAtOnce = 64
 )
 
 // trash frees the files of deleted topics without waiting for a checkpoint.
@@ -26,6 +35,7 @@ type trash struct {
 	mu     sync.Mutex
 	marked map[[16]byte]bool
 	logs   []*log.Log
+	heaps  []string // directories of swept files
 }
 
 func newTrash(fs disk.FS, dir string) *trash {
@@ -60,14 +70,42 @@ func (t *trash) add(doomed []*Partition) error {
 	return nil
 }
 
+// sweep takes names out of the shard's directory. Removing thousands of directories
+// would hold up a restart, so many are only moved onto a heap, for empty to delete.
+func (t *trash) sweep(names []string) error {
+	isHeap := func(name string) bool { return strings.HasPrefix(name, heapPrefix) }
+	heap := filepath.Join(t.dir, heapPrefix+uuid.NewString())
+	heaping := (len(names) > maxSweptAtOnce || slices.ContainsFunc(names, isHeap)) && t.fs.MkdirAll(heap) == nil
+	if heaping {
+		defer func() {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			t.heaps = append(t.heaps, heap)
+		}()
+	}
+	for _, name := range names {
+		from := filepath.Join(t.dir, name)
+		if heaping && t.fs.Rename(from, filepath.Join(heap, name)) == nil { // it fails on a full disk
+			continue
+		}
+		if err := t.fs.Remove(from); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // empty deletes the files. Recovery sweeps up what it fails to.
 func (t *trash) empty() (err error) {
 	t.emptying <- struct{}{}
 	defer func() { <-t.emptying }()
 	t.mu.Lock()
-	logs := t.logs
-	t.logs = nil
+	logs, heaps := t.logs, t.heaps
+	t.logs, t.heaps = nil, nil
 	t.mu.Unlock()
+	for _, heap := range heaps {
+		err = errors.Join(err, t.fs.Remove(heap))
+	}
 	for _, l := range logs {
 		if failed := l.Delete(); err == nil {
 			err = failed

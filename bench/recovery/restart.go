@@ -20,7 +20,16 @@ func (s *suite) restartLarge(b *testbed) error {
 }
 
 func (s *suite) restartWide(b *testbed) error {
-	return s.restart(b, fmt.Sprintf("%d written partitions", b.partitions), func() error { return b.write(int64(b.partitions), 100) })
+	writeAll := func() error { return b.write(int64(b.partitions), 100) }
+	if err := s.restart(b, fmt.Sprintf("%d partitions, just created and written", b.partitions), writeAll); err != nil {
+		return err
+	}
+	// A clean stop takes the checkpoint that older partitions would be in.
+	node := b.Node(1)
+	if err := errors.Join(node.Terminate(b.ctx), node.Start(b.ctx), node.WaitReady(b.ctx)); err != nil {
+		return err
+	}
+	return s.restart(b, fmt.Sprintf("%d older partitions, all just written", b.partitions), writeAll)
 }
 
 // restart times a single node from its start until it has acknowledged a write.
