@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func TestALeaderThatIsCutOffDoesNotVouchForTheEndOfTheLog(t *testing.T) {
+func TestALeaderThatIsCutOffDoesNotVouchForTheEndsOfTheLog(t *testing.T) {
 	withCluster(t, 3, func(t *testing.T, c *testCluster) {
 		c.createTopic("t")
 		expect(t, "the produce", c.dial(1).produce("t", plainBatch("a"))[0].ErrorCode, nil)
@@ -16,23 +16,28 @@ func TestALeaderThatIsCutOffDoesNotVouchForTheEndOfTheLog(t *testing.T) {
 		latest := &kmsg.ListOffsetsRequest{Version: 11, Topics: []kmsg.ListOffsetsRequestTopic{
 			{Topic: "t", Partitions: []kmsg.ListOffsetsRequestTopicPartition{{CurrentLeaderEpoch: -1, Timestamp: -1}}},
 		}}
+		earliest := &kmsg.ListOffsetsRequest{Version: 11, Topics: []kmsg.ListOffsetsRequestTopic{
+			{Topic: "t", Partitions: []kmsg.ListOffsetsRequestTopicPartition{{CurrentLeaderEpoch: -1, Timestamp: -2}}},
+		}}
 		epochEnd := &kmsg.OffsetForLeaderEpochRequest{Version: 4, Topics: []kmsg.OffsetForLeaderEpochRequestTopic{
 			{Topic: "t", Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{CurrentLeaderEpoch: -1, LeaderEpoch: epoch}}},
 		}}
 		pastTheEnd := fetchRequest("t", 2)
-		// All three are asked in the same instant, before the leader can have noticed anything.
-		codes := func() [3]int16 {
-			a, b, f := c.dial(1), c.dial(1), c.dial(1)
+		// All four are asked in the same instant, before the leader can have noticed anything.
+		codes := func() [4]int16 {
+			e, a, b, f := c.dial(1), c.dial(1), c.dial(1), c.dial(1)
+			e.send(earliest)
 			a.send(latest)
 			b.send(epochEnd)
 			f.send(pastTheEnd)
-			return [3]int16{
+			return [4]int16{
+				answer[*kmsg.ListOffsetsResponse](e, earliest).Topics[0].Partitions[0].ErrorCode,
 				answer[*kmsg.ListOffsetsResponse](a, latest).Topics[0].Partitions[0].ErrorCode,
 				answer[*kmsg.OffsetForLeaderEpochResponse](b, epochEnd).Topics[0].Partitions[0].ErrorCode,
 				answer[*kmsg.FetchResponse](f, pastTheEnd).Topics[0].Partitions[0].ErrorCode,
 			}
 		}
-		if got := codes(); got != [3]int16{0, 0, kerr.OffsetOutOfRange.Code} {
+		if got := codes(); got != [4]int16{0, 0, 0, kerr.OffsetOutOfRange.Code} {
 			t.Fatalf("a true leader answered %v", got)
 		}
 		c.isolate(1)

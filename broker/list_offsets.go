@@ -73,14 +73,10 @@ func (b *Broker) listOffset(
 	if err != nil {
 		return noPosition, err
 	}
-	switch asked.Timestamp {
-	case latestTieredTimestamp, earliestUploadTimestamp: // nothing is tiered
+	if asked.Timestamp == latestTieredTimestamp || asked.Timestamp == earliestUploadTimestamp { // nothing is tiered
 		return noPosition, nil
-	case earliestTimestamp, earliestLocalTimestamp:
-		offsets, err := led.Offsets()
-		return positionOf(led, offsets.Start), err
 	}
-	// Every other answer depends on where the log ends.
+	// A deposed leader would give a start or an end that the cluster has already passed.
 	if err := passed.pass(ctx, led); err != nil {
 		return noPosition, err
 	}
@@ -91,6 +87,8 @@ func (b *Broker) listOffset(
 	var found partition.Position
 	committedOnly := request.IsolationLevel == readCommitted
 	switch {
+	case asked.Timestamp == earliestTimestamp || asked.Timestamp == earliestLocalTimestamp:
+		return positionOf(led, offsets.Start), nil
 	case asked.Timestamp == latestTimestamp && committedOnly:
 		return positionOf(led, offsets.Stable), nil
 	case asked.Timestamp == latestTimestamp:
