@@ -85,6 +85,8 @@ func TestEveryConfigFieldTravels(t *testing.T) {
 	for i := range reflect.TypeFor[Config]().NumField() {
 		var config Config
 		switch field := reflect.ValueOf(&config).Elem().Field(i); field.Kind() {
+		case reflect.String:
+			field.SetString("zstd")
 		case reflect.Bool:
 			field.SetBool(true)
 		case reflect.Float64:
