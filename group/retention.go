@@ -71,7 +71,10 @@ func (t *table) Refresh(step *coordinator.Step) {
 		return
 	}
 	for _, g := range t.groups {
-		if t.dropOffsets(step, g, func(_ string, _ int32, value offset) bool { return deleted[value.topicID] }) > 0 {
+		// A tombstone would also take an offset that is staged for a later topic of the name.
+		if t.dropOffsets(step, g, func(topic string, partition int32, value offset) bool {
+			return deleted[value.topicID] && !t.unstable(g.id, topic, partition)
+		}) > 0 {
 			t.track(step.Now, g)
 		}
 	}

@@ -190,11 +190,13 @@ func (t *table) stageOffsets(step *coordinator.Step, id string, request *CommitR
 	}
 	step.Stage(in.ProducerID, in.ProducerEpoch, in.Consent, func(_ time.Time, refusal error) {
 		*refused = refusal
-		for _, s := range added {
+		first, last := added[0].order, added[len(added)-1].order
+		// A slot that the request names many times is cleared in one pass.
+		for _, s := range slices.Backward(added) {
 			if refusal == nil {
 				t.keepStaged(s)
 			} else {
-				t.unstage(s.slot, func(other *staged) bool { return other == s })
+				t.unstage(s.slot, func(other *staged) bool { return first <= other.order && other.order <= last })
 			}
 		}
 	})

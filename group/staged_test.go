@@ -108,3 +108,37 @@ func TestWhatIsServedIsWhatTheLogReplaysTo(t *testing.T) {
 		}
 	})
 }
+
+func TestDroppingADeletedTopicsOffsetSparesOneStagedForItsSuccessor(t *testing.T) {
+	onPair(t, func(p *pair) {
+		p.is(p.stageAt(1, 10), nil)
+		p.deleted.Store(ordersID, true)
+		p.is(p.markFor(1, true), nil)
+
+		recreated := Offset{Topic: "orders", TopicID: [16]byte{3}, Offset: 2}
+		p.is(p.Stage(p.t.Context(), "g", &CommitRequest{Caller: outsider, Offsets: []Offset{recreated}}, Transaction{ProducerID: 1}), nil)
+		p.failOver()
+		equal(p, p.position(), position{NoOffset, true})
+		p.is(p.markFor(1, true), nil)
+		equal(p, p.position(), position{2, false})
+	})
+}
+
+func TestATransactionMayNameAPartitionManyTimes(t *testing.T) {
+	onPair(t, func(p *pair) {
+		const times = 20_000
+		request := &CommitRequest{Caller: outsider}
+		for i := range int64(times) {
+			request.Offsets = append(request.Offsets, orders(i+1))
+		}
+		p.position() // the table is loaded
+		p.log.JudgeNext(kerr.InvalidProducerEpoch)
+		p.is(p.Stage(p.t.Context(), "g", request, Transaction{ProducerID: 1}), kerr.InvalidProducerEpoch)
+		equal(p, p.position(), position{NoOffset, false})
+		equal(p, p.config.memory.used.Load(), 0)
+
+		p.is(p.Stage(p.t.Context(), "g", request, Transaction{ProducerID: 1}), nil)
+		p.is(p.markFor(1, true), nil)
+		equal(p, p.position(), position{times, false})
+	})
+}
