@@ -103,6 +103,10 @@ func (s *Shard) Reconcile(ctx context.Context, version uint64, define []Definiti
 	for definitions := range slices.Chunk(held.differing(define), maxChangesPerEntry) {
 		changes = append(changes, &partitionpb.Reconcile{MetadataVersion: version, Define: definitions})
 	}
+	if len(changes) == 0 && version > held.metadataVersion {
+		// The versions that were skipped may hold a config that has been taken back.
+		changes = append(changes, &partitionpb.Reconcile{MetadataVersion: version})
+	}
 	for _, c := range changes {
 		if err := s.change(ctx, term, &partitionpb.Change{Kind: &partitionpb.Change_Reconcile{Reconcile: c}}); err != nil {
 			return err

@@ -300,3 +300,16 @@ func TestReadersSeeAppendsAndDeletion(t *testing.T) {
 		}
 	})
 }
+
+// The shard had no leader while a short retention was set and taken back.
+func TestAConfigThatTheShardSkippedCannotComeBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := startNodes(t, 1, replication.Options{}, nil, definition(orders, plain))
+		p, brief := c.partition(orders), plain
+		brief.Delete, brief.Retention = true, time.Second
+		must(t, p.Shard().Reconcile(t.Context(), 3, []Definition{definition(orders, plain)}, nil))
+		if err := p.Shard().Reconcile(t.Context(), 2, []Definition{definition(orders, brief)}, nil); !errors.Is(err, ErrStaleMetadata) {
+			t.Errorf("a stale leader got %v, and the retention is %v", err, p.Config().Retention)
+		}
+	})
+}
