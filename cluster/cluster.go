@@ -66,8 +66,6 @@ type Cluster struct {
 	lanes    int
 
 	current atomic.Pointer[settings.Broker]
-	// settingsUnfit says that current lacks what the metadata asks for.
-	settingsUnfit atomic.Bool
 
 	machine  *machine
 	metadata *replication.Group[bool]

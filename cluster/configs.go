@@ -61,17 +61,19 @@ func (c *Cluster) GroupConfig(id string) settings.Group {
 // adoptSettings runs before an Image is published, so that whoever sees the
 // Image also sees its settings in force.
 func (c *Cluster) adoptSettings(next *Image) {
-	if next.settingsVersion == c.Image().settingsVersion {
+	if last := c.Image(); last.version > 0 && next.settingsVersion == last.settingsVersion {
+		next.defaults = last.defaults
 		return
 	}
 	current, err := c.settings.With(next.Configs(AllNodes), next.Configs(NodeResource(c.self.ID)))
 	if err != nil {
 		c.logger.Error("The broker settings made at run time do not fit those that this node started with, so its topics keep their configs", "cause", err)
-	} else {
-		c.current.Store(current)
-		c.store.Configure(current)
+		next.defaults = nil
+		return
 	}
-	c.settingsUnfit.Store(err != nil)
+	next.defaults = current
+	c.current.Store(current)
+	c.store.Configure(current)
 }
 
 // Alteration changes the configs of one resource, wholly or not at all.

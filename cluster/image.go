@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"splav/replication"
+	"splav/settings"
 )
 
 // Image is the metadata at one version. Neither it nor anything it returns may
@@ -25,6 +26,8 @@ type Image struct {
 	configs map[Resource]map[string]string // of nodes and groups
 	// settingsVersion is the last that changed a broker setting.
 	settingsVersion uint64
+	// defaults are this node's settings as of this image, or nil if it cannot adopt them.
+	defaults *settings.Broker
 
 	nextProducerID int64
 	// forgotten is the version of the newest tombstone that has been dropped.

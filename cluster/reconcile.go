@@ -107,10 +107,7 @@ func (c *Cluster) definitions(image *Image, id replication.GroupID, since uint64
 		if topic.version <= since || !slices.ContainsFunc(topic.Partitions, inShard) {
 			continue
 		}
-		config, err := c.Settings().Topic(topic.Configs)
-		if c.settingsUnfit.Load() {
-			err = errors.New("the broker settings made at run time are not in force")
-		}
+		config, err := image.configOf(topic)
 		if err != nil {
 			// Falling back on the defaults could delete records that the topic asks to keep.
 			c.logger.Error("A topic's configs do not fit this node's settings, so its partitions are left as they are", "topic", topic.Name, "cause", err)
@@ -123,6 +120,14 @@ func (c *Cluster) definitions(image *Image, id replication.GroupID, since uint64
 		}
 	}
 	return definitions
+}
+
+// configOf joins a topic's configs with the defaults of the same moment.
+func (i *Image) configOf(topic *Topic) (partition.Config, error) {
+	if i.defaults == nil {
+		return partition.Config{}, errors.New("the broker settings made at run time are not in force")
+	}
+	return i.defaults.Topic(topic.Configs)
 }
 
 // leadsReconciled reports whether this node leads a shard, and has brought it up
