@@ -142,7 +142,12 @@ func (c *Coordinator) attempt(ctx context.Context, id string, run decision, stam
 // deliver gives up only when the table is discarded, and then the next one takes over.
 func (c *Coordinator) deliver(ctx context.Context, id string, e *ending) {
 	<-c.started
-	if c.outside.markAll(ctx, e.marker, e.partitions) == nil {
-		_ = c.runtime.Do(ctx, coordinator.PartitionOf(id, c.topic.Partitions()), func(t *table, step *coordinator.Step) { t.finish(step, id, e) })
+	if c.outside.markAll(ctx, e.marker, e.partitions) != nil {
+		return
+	}
+	// A slow load is waited out. After any other failure the next load delivers again.
+	for loading := true; loading && ctx.Err() == nil; {
+		err := c.runtime.Do(ctx, coordinator.PartitionOf(id, c.topic.Partitions()), func(t *table, step *coordinator.Step) { t.finish(step, id, e) })
+		loading = errors.Is(err, kerr.CoordinatorLoadInProgress)
 	}
 }
