@@ -27,6 +27,9 @@ type Options struct {
 	// LightJVM runs Kafka with a small heap and a quick compiler, which suits
 	// tests and would make a benchmark unfair. splav ignores it.
 	LightJVM bool
+	// PeerRoute gives the address by which one node reaches another's peer address,
+	// so that a test can put a proxy between them. It may be nil. Kafka ignores it.
+	PeerRoute func(from, to int32, address string) string
 }
 
 // Cluster is a set of nodes that keep their addresses across restarts.

@@ -81,7 +81,7 @@ func (c *Cluster) kafkaSettings(n *Node, overrides map[string]string) map[string
 		"listeners":                 "PLAINTEXT://" + n.address + ",CONTROLLER://" + n.peerAddress,
 		"advertised.listeners":      "PLAINTEXT://" + n.address,
 		"controller.listener.names": "CONTROLLER",
-		"controller.quorum.voters":  c.peerList("@"),
+		"controller.quorum.voters":  c.peerList("@", func(n *Node) string { return n.peerAddress }),
 
 		"default.replication.factor":                       factor,
 		"offsets.topic.replication.factor":                 factor,

@@ -42,7 +42,7 @@ func Splav(ctx context.Context, options Options) (*Cluster, error) {
 		return nil, err
 	}
 	for _, n := range c.nodes {
-		args := c.serveArguments(n, options.Settings)
+		args := c.serveArguments(n, options)
 		n.command = func() *exec.Cmd {
 			cmd := exec.Command(options.Binary, args...)
 			// The user's own SPLAV_* variables are meant for another cluster.
@@ -55,22 +55,28 @@ func Splav(ctx context.Context, options Options) (*Cluster, error) {
 	return c.boot(ctx)
 }
 
-func (c *Cluster) serveArguments(n *Node, settings map[string]string) []string {
+func (c *Cluster) serveArguments(n *Node, options Options) []string {
 	args := []string{"serve", "--node-id", fmt.Sprint(n.id), "--data-dir", n.dataDir, "--listen", n.address}
 	if len(c.nodes) > 1 {
-		args = append(args, "--peer-listen", n.peerAddress, "--peers", c.peerList("="))
+		peers := c.peerList("=", func(to *Node) string {
+			if options.PeerRoute == nil || to == n {
+				return to.peerAddress
+			}
+			return options.PeerRoute(n.id, to.id, to.peerAddress)
+		})
+		args = append(args, "--peer-listen", n.peerAddress, "--peers", peers)
 	}
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		args = append(args, "--set", name+"="+settings[name])
+	for _, name := range slices.Sorted(maps.Keys(options.Settings)) {
+		args = append(args, "--set", name+"="+options.Settings[name])
 	}
 	return args
 }
 
-// peerList joins each node's id and peer address with separator.
-func (c *Cluster) peerList(separator string) string {
+// peerList joins each node's id and address with separator.
+func (c *Cluster) peerList(separator string, address func(*Node) string) string {
 	peers := make([]string, len(c.nodes))
 	for i, n := range c.nodes {
-		peers[i] = fmt.Sprint(n.id) + separator + n.peerAddress
+		peers[i] = fmt.Sprint(n.id) + separator + address(n)
 	}
 	return strings.Join(peers, ",")
 }
