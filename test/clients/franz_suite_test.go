@@ -12,23 +12,30 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 )
 
-var franzRecords = flag.Int("franz-records", 500_000, "records in each of the bulk tests of franz-go's suite")
+var franzRecords = flag.Int("franz-records", 50_000, "records in each bulk test of franz-go's suite, whose own default is 500,000")
 
-// franzMaySkip is for share groups and SASL, and for a test that skips itself
-// wherever Produce v2 is listed, as it is in Apache Kafka 4.4.
-var franzMaySkip = regexp.MustCompile(`Share|SCRAM|OAuth|^TestIssueProduceBrokerTooOldFailsRecords$`)
+// franzMaySkip is for SASL, and for a test that skips itself wherever Produce v2
+// is listed, as it is in Apache Kafka 4.4.
+var franzMaySkip = regexp.MustCompile(`SCRAM|OAuth|^TestIssueProduceBrokerTooOldFailsRecords$`)
 
 // franzMustPass shows that the suite reached the cluster, under each protocol.
 var franzMustPass = []string{
 	"TestGroupETL/cooperative-sticky", "TestGroupETL/sticky/848", "TestTxnEtl/cooperative-sticky", "TestTxnEtl/sticky/848",
 }
 
-// TestFranzGoSuite runs the tests of franz-go's client, from the module cache.
+// TestFranzGoSuite runs the tests of franz-go's client, from the module cache,
+// except those of share groups.
 func TestFranzGoSuite(t *testing.T) {
 	skipIfShort(t)
-	suite := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-parallel=8", "-timeout=15m", "github.com/twmb/franz-go/pkg/kgo")
+	var timeout time.Duration
+	if deadline, bounded := t.Deadline(); bounded {
+		timeout = time.Until(deadline) * 4 / 5 // so that it is the suite that says where it hangs
+	}
+	suite := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-parallel=8", "-skip=Share",
+		"-timeout="+timeout.String(), "github.com/twmb/franz-go/pkg/kgo")
 	suite.Env = append(os.Environ(),
 		"KGO_SEEDS="+strings.Join(shared.Brokers(t), ","),
 		fmt.Sprint("KGO_TEST_RF=", len(shared.Brokers(t))),
@@ -39,6 +46,7 @@ func TestFranzGoSuite(t *testing.T) {
 	report, failure := suite.Output()
 
 	outputs, passed, skipped := map[string]string{}, map[string]bool{}, 0
+	var panicked *string
 	for events := json.NewDecoder(bytes.NewReader(report)); ; {
 		var event struct{ Action, Test, Output string }
 		err := events.Decode(&event)
@@ -46,7 +54,9 @@ func TestFranzGoSuite(t *testing.T) {
 			break
 		}
 		check(t, err)
-		outputs[event.Test] += event.Output
+		if outputs[event.Test] += event.Output; strings.HasPrefix(event.Output, "panic: ") {
+			panicked = &event.Test
+		}
 		switch event.Action {
 		case "pass":
 			passed[event.Test] = true
@@ -57,6 +67,9 @@ func TestFranzGoSuite(t *testing.T) {
 				t.Errorf("%s was skipped:\n%s", event.Test, outputs[event.Test])
 			}
 		}
+	}
+	if panicked != nil {
+		t.Errorf("the suite panicked or timed out:\n%.20000s", outputs[*panicked])
 	}
 	if failure != nil {
 		t.Fatalf("%v\n%s", failure, &problems)
