@@ -89,7 +89,7 @@ func TestSingleSplavNodeHasNoPeers(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if args := c.serveArguments(c.Node(1), nil); slices.Contains(args, "--peers") != wantPeers {
+		if args := c.serveArguments(c.Node(1), Options{}); slices.Contains(args, "--peers") != wantPeers {
 			t.Errorf("%d nodes: got %v", nodes, args)
 		}
 		c.Close()
