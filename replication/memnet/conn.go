@@ -2,6 +2,7 @@ package memnet
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -167,7 +168,15 @@ func (c *conn) failure(op string, deadline time.Time) error {
 }
 
 func (c *conn) opError(op string, err error) error {
-	return &net.OpError{Op: op, Net: networkName, Source: c.address, Addr: c.peer.address, Err: err}
+	return &net.OpError{Op: op, Net: networkName, Source: c.address, Addr: c.peer.address, Err: fromKernel(op, err)}
+}
+
+// fromKernel wraps an errno as package net does. Clients go by that to decide on a retry.
+func fromKernel(call string, err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return os.NewSyscallError(call, errno)
+	}
+	return err
 }
 
 func (c *conn) LocalAddr() net.Addr  { return c.address }

@@ -53,7 +53,7 @@ func (n *Network) Dialer(host string) func(ctx context.Context, address string) 
 	return func(ctx context.Context, address string) (net.Conn, error) {
 		c, err := n.dial(ctx, host, life, address)
 		if err != nil {
-			return nil, &net.OpError{Op: "dial", Net: networkName, Addr: addr(address), Err: err}
+			return nil, &net.OpError{Op: "dial", Net: networkName, Addr: addr(address), Err: fromKernel("connect", err)}
 		}
 		return c, nil
 	}
