@@ -10,10 +10,17 @@ import (
 )
 
 const (
-	// The log may grow to backlogFactor times CheckpointBytes before applying waits
-	// for a checkpoint, and is kept to pinFactor times for a follower that is behind.
-	backlogFactor = 4
+	// These are multiples of CheckpointBytes. While the log saturates the disk, a
+	// checkpoint waits until burstFactor: its writes would only take the disk from
+	// producers. At backlogFactor applying waits for the checkpoint, and pinFactor is
+	// kept for a follower that is behind.
+	burstFactor   = 4
+	backlogFactor = 6
 	pinFactor     = 8
+
+	// A burst writes at least one burstShare of CheckpointBytes in a tick, so it puts
+	// a checkpoint off for about a minute at most.
+	burstShare = 16
 
 	purgeInterval = 5 * time.Minute
 	// maxPinnedPurges ends the wait for a follower that is live but never gets on.
@@ -29,9 +36,11 @@ type checkpointer struct {
 	coveredBytes atomic.Int64
 	// roomBytes is CheckpointBytes, or less on a disk that is filling.
 	roomBytes atomic.Int64
-	due       wakeup
-	taken     broadcast
-	isWhole   bool
+	// inBurst says that in the last tick the log wrote much, and mostly waited for the disk.
+	inBurst atomic.Bool
+	due     wakeup
+	taken   broadcast
+	isWhole bool
 	// coveredAtPurges is the checkpoint's index at each recent purge, oldest first.
 	coveredAtPurges [maxPinnedPurges]uint64
 }
@@ -45,8 +54,15 @@ func newCheckpointer(in *instance, checkpoint *pb.Checkpoint) *checkpointer {
 
 func (c *checkpointer) backlogBytes() int64 { return c.log.WrittenBytes() - c.coveredBytes.Load() }
 
+func (c *checkpointer) isDueBySize() bool {
+	if c.inBurst.Load() {
+		return c.backlogBytes() >= burstFactor*c.roomBytes.Load()
+	}
+	return c.backlogBytes() >= c.roomBytes.Load()
+}
+
 func (c *checkpointer) considerSize() {
-	if c.backlogBytes() >= c.roomBytes.Load() {
+	if c.isDueBySize() {
 		c.due.wake()
 	}
 }
@@ -68,7 +84,7 @@ func (c *checkpointer) run() {
 	options := c.host.options
 	ticker := time.NewTicker(min(tick, options.CheckpointAge))
 	defer ticker.Stop()
-	lastTaken, lastPurged, written := time.Now(), time.Now(), int64(-1)
+	lastTaken, lastPurged, last := time.Now(), time.Now(), c.activity()
 	for {
 		err := c.fitToDisk()
 		c.taken.notify() // There may be more room now.
@@ -77,13 +93,15 @@ func (c *checkpointer) run() {
 			return
 		case <-c.due:
 		case <-ticker.C:
-			previous := written
-			if written = c.log.WrittenBytes(); written == previous {
+			now := c.activity()
+			if now.bytes == last.bytes {
 				err = errors.Join(err, c.log.Seal())
 			}
+			c.inBurst.Store(now.bytes-last.bytes >= c.roomBytes.Load()/burstShare && now.busy-last.busy > now.at.Sub(last.at)/2)
+			last = now
 			c.evict()
 		}
-		if err == nil && (c.backlogBytes() >= c.roomBytes.Load() || time.Since(lastTaken) >= options.CheckpointAge) {
+		if err == nil && (c.isDueBySize() || !c.inBurst.Load() && time.Since(lastTaken) >= options.CheckpointAge) {
 			err, lastTaken = errors.Join(c.take(), c.recycle()), time.Now()
 		}
 		if err == nil && time.Since(lastPurged) >= purgeInterval {
@@ -93,6 +111,18 @@ func (c *checkpointer) run() {
 			c.stop(err)
 		}
 	}
+}
+
+// activity is how much the log has done so far.
+type activity struct {
+	at    time.Time
+	bytes int64
+	busy  time.Duration
+}
+
+func (c *checkpointer) activity() activity {
+	now := time.Now()
+	return activity{now, c.log.WrittenBytes(), c.log.Busy(now)}
 }
 
 func (c *checkpointer) take() error {

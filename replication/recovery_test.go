@@ -74,6 +74,31 @@ func TestQuietGroupCheckpointsAndErasesItsLog(t *testing.T) {
 	})
 }
 
+func TestCheckpointsGiveWayToABurstWithinBounds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newTestCluster(t, 1, 0)
+		c.checkpointBytes = 1 << 20
+		c.start(c.nodes...)
+		n := c.leader()
+		n.fs.Inject(func(op crashfs.Op) error {
+			if op.Kind == crashfs.Sync && filepath.Base(filepath.Dir(op.Name)) == walDir {
+				time.Sleep(100 * time.Millisecond)
+			}
+			return nil
+		})
+		checkpoints := n.instance().checkpoints
+		var longest int64
+		for range 300 {
+			c.write(1, 30_000)
+			longest = max(longest, checkpoints.backlogBytes())
+		}
+		if longest < 3*c.checkpointBytes || longest > (burstFactor+1)*c.checkpointBytes {
+			t.Fatalf("the log grew to %d bytes", longest)
+		}
+		c.within(defaultCheckpointAge+2*tick, "a checkpoint after the burst", func() bool { return !checkpoints.hasNews() })
+	})
+}
+
 func TestFailedApplyIsReplayedFromTheCheckpoint(t *testing.T) {
 	withCluster(t, 3, func(t *testing.T, c *testCluster) {
 		c.write(3, 0)

@@ -231,7 +231,7 @@ func walOptions(options Options, replicaDir string) wal.Options {
 	fileBytes -= fileBytes % disk.BlockBytes
 	return wal.Options{
 		FS: options.FS, Dir: filepath.Join(replicaDir, walDir),
-		MaxFileBytes: fileBytes, MaxSpareFiles: int(2 * options.CheckpointBytes / fileBytes),
+		MaxFileBytes: fileBytes, MaxSpareFiles: int(burstFactor * options.CheckpointBytes / fileBytes),
 	}
 }
 

@@ -1,7 +1,7 @@
 package replication
 
 // roomShare divides the free space among the logs. At pinFactor times their room,
-// and with their spare files, they take about a third of it together.
+// and with their spare files, they take under half of it together.
 const roomShare = 32
 
 // Dir is the node's data directory.

@@ -175,9 +175,9 @@ var nodeTable = []row[Broker]{
 	{"replica.lag.time.max.ms", "30000", long(1, func(b *Broker, n int64) { b.ReplicaLagTimeMax = millis(n) }),
 		"A replica that has not caught up for this long is no longer in sync."},
 	{"splav.checkpoint.bytes", "134217728", long(1, func(b *Broker, n int64) { b.CheckpointBytes = n }),
-		"A shard takes a checkpoint after this much write-ahead log. Less means a quicker restart and more syncing."},
+		"A shard takes a checkpoint after this much write-ahead log, or up to four times as much while the log saturates the disk. Less means a quicker restart and more syncing."},
 	{"splav.checkpoint.ms", "10000", long(1, func(b *Broker, n int64) { b.CheckpointAge = millis(n) }),
-		"A shard with new writes takes a checkpoint at least this often. Compaction works only below the checkpoint."},
+		"A shard with new writes takes a checkpoint this often, unless its log saturates the disk. Compaction works only below the checkpoint."},
 	{"splav.disk.reserve.bytes", "-1", long(-1, func(b *Broker, n int64) { b.DiskReserveBytes = n }),
 		"With less disk space free, produce requests get a retriable error. Reads, commits and deletes go on. -1 is 1 GiB, or a tenth of the volume if that is less."},
 

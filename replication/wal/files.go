@@ -23,6 +23,9 @@ const (
 	minFileBytes = 128 << 10
 	busyFileAge  = time.Minute
 	fileGrowth   = 4
+
+	maxPrimingFrameBytes = 32 << 10
+	primeBytes           = 256 << 10
 )
 
 type file struct {
@@ -34,7 +37,9 @@ type file struct {
 	started time.Time
 	retired atomic.Bool
 
-	end int64 // where the next frame goes; the writer's alone
+	// These are the writer's.
+	end    int64 // where the next frame goes
+	primed int64 // the blocks before it have been written at least once
 }
 
 func fileName(dir string, sequence uint64, suffix string) string {
@@ -49,6 +54,9 @@ func (f *file) isFull(frameBytes int) bool {
 func (f *file) append(frame []byte) error {
 	stampFrame(frame, f.salt, f.end)
 	_, err := f.handle.WriteAt(frame, f.end)
+	if err == nil && len(frame) < maxPrimingFrameBytes {
+		err = f.prime(f.end + int64(len(frame)))
+	}
 	if err == nil {
 		err = f.handle.Sync()
 	}
@@ -59,15 +67,27 @@ func (f *file) append(frame []byte) error {
 	return nil
 }
 
-// blankNextFrame spoils a frame whose sync failed. The page cache may go on
-// showing it, and the next Open would take it for durable.
-func (f *file) blankNextFrame() error {
-	block := buffer.Get(disk.BlockBytes)
-	defer block.Release()
-	clear(block.Bytes)
-	_, err := f.handle.WriteAt(block.Bytes, f.end)
+// prime writes zeros ahead of small frames. The first write to a preallocated
+// block changes the file's metadata, which would double the work of every sync.
+func (f *file) prime(from int64) error {
+	if from < f.primed || from >= f.size {
+		return nil
+	}
+	f.primed = min(from+primeBytes, f.size)
+	return f.writeZeros(from, int(f.primed-from))
+}
+
+func (f *file) writeZeros(offset int64, length int) error {
+	zeros := buffer.Get(length)
+	defer zeros.Release()
+	clear(zeros.Bytes)
+	_, err := f.handle.WriteAt(zeros.Bytes, offset)
 	return err
 }
+
+// blankNextFrame spoils a frame whose sync failed. The page cache may go on
+// showing it, and the next Open would take it for durable.
+func (f *file) blankNextFrame() error { return f.writeZeros(f.end, disk.BlockBytes) }
 
 func (f *file) appendSmall(kind frameKind, body []byte) error {
 	frame := smallFrame(kind, body)
@@ -86,7 +106,10 @@ func startFile(options Options, spare string, size int64, first opening) (*file,
 		opening: first, name: fileName(options.Dir, first.sequence, liveSuffix),
 		handle: handle, salt: rand.Uint64() | 1, size: size, started: time.Now(),
 	}
-	err = handle.Allocate(size)
+	// A file that is used again has been written all through.
+	if f.primed, err = handle.Size(); err == nil {
+		err = handle.Allocate(size)
+	}
 	if err == nil {
 		err = f.appendSmall(kindOpening, first.encode())
 	}

@@ -58,6 +58,7 @@ type Log struct {
 	cachedBytes  int
 	writtenBytes int64
 	writingSince time.Time
+	busy         time.Duration
 }
 
 // slot says where an entry is. The entries of a frame are adjacent in it.
@@ -212,7 +213,20 @@ func (l *Log) guardWrite(write func() error) error {
 func (l *Log) setWritingSince(since time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if !l.writingSince.IsZero() {
+		l.busy += time.Since(l.writingSince)
+	}
 	l.writingSince = since
+}
+
+// Busy is how long all writes have taken so far.
+func (l *Log) Busy(now time.Time) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.writingSince.IsZero() {
+		return l.busy
+	}
+	return l.busy + now.Sub(l.writingSince)
 }
 
 // Stalled says how long the write in progress has taken so far.

@@ -11,7 +11,7 @@ import (
 const unlimitedRoom = math.MaxInt64 / 2
 
 // SetRoom makes do with a disk that is filling: new files take a quarter of bytes
-// at most, and spare ones twice bytes in all.
+// at most, and spare ones four times bytes in all.
 func (l *Log) SetRoom(bytes int64) (err error) {
 	l.room.Store(bytes)
 	l.mu.Lock()
@@ -32,5 +32,5 @@ func (l *Log) FileBytes() int64 {
 }
 
 func (l *Log) maxSpares() int {
-	return int(min(int64(l.options.MaxSpareFiles), 2*l.room.Load()/l.options.MaxFileBytes))
+	return int(min(int64(l.options.MaxSpareFiles), 4*l.room.Load()/l.options.MaxFileBytes))
 }
