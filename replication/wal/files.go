@@ -143,6 +143,8 @@ func (l *Log) roll(size int64) error {
 	spare := fileName(l.options.Dir, old.sequence+1, spareSuffix)
 	l.mu.Lock()
 	first := opening{sequence: old.sequence + 1, nextIndex: l.last().Index + 1, vote: l.vote}
+	// A crash in an earlier roll may have left a spare of that very name.
+	l.spares = slices.DeleteFunc(l.spares, func(name string) bool { return name == spare })
 	if last := len(l.spares) - 1; last >= 0 && size == l.options.MaxFileBytes {
 		spare, l.spares = l.spares[last], l.spares[:last]
 	}
@@ -164,18 +166,30 @@ func (l *Log) roll(size int64) error {
 // Recycle lets go of the oldest files that hold no entry after index, while at
 // least keepBytes of files remain. A durable checkpoint must cover index.
 func (l *Log) Recycle(index uint64, keepBytes int64) error {
-	retired, spareRoom := l.retire(index, keepBytes)
-	var spares []string
+	var names []string
 	var failure error
-	for _, f := range retired {
-		failure = errors.Join(failure, f.handle.Close())
-		if f.size != l.options.MaxFileBytes || len(spares) >= spareRoom {
-			failure = errors.Join(failure, l.options.FS.Remove(f.name))
+	for _, f := range l.retire(index, keepBytes) {
+		names, failure = append(names, f.name), errors.Join(failure, f.handle.Close())
+	}
+	return errors.Join(failure, l.dispose(names))
+}
+
+// dispose keeps full-sized files as spares, which is quicker than deleting them, too.
+func (l *Log) dispose(names []string) (failure error) {
+	l.mu.Lock()
+	spareRoom := l.maxSpares() - len(l.spares)
+	l.mu.Unlock()
+	var spares []string
+	for _, name := range names {
+		if size, _ := l.options.FS.Size(name); size != l.options.MaxFileBytes || len(spares) >= spareRoom {
+			failure = errors.Join(failure, l.options.FS.Remove(name))
 			continue
 		}
-		spare := strings.TrimSuffix(f.name, liveSuffix) + spareSuffix
-		failure = errors.Join(failure, l.options.FS.Rename(f.name, spare))
-		spares = append(spares, spare)
+		if stem, isLive := strings.CutSuffix(name, liveSuffix); isLive {
+			failure = errors.Join(failure, l.options.FS.Rename(name, stem+spareSuffix))
+			name = stem + spareSuffix
+		}
+		spares = append(spares, name)
 	}
 	if failure != nil || len(spares) == 0 {
 		return failure
@@ -190,7 +204,7 @@ func (l *Log) Recycle(index uint64, keepBytes int64) error {
 	return nil
 }
 
-func (l *Log) retire(index uint64, keepBytes int64) (retired []*file, spareRoom int) {
+func (l *Log) retire(index uint64, keepBytes int64) (retired []*file) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var remaining int64
@@ -212,7 +226,7 @@ func (l *Log) retire(index uint64, keepBytes int64) (retired []*file, spareRoom 
 		l.base = Position{Index: l.base.Index + uint64(count), Term: l.slots[count-1].term}
 		l.slots = slices.Clone(l.slots[count:])
 	}
-	return retired, l.maxSpares() - len(l.spares)
+	return retired
 }
 
 // Purge erases what it can of the entries through index, so that deleted records

@@ -60,10 +60,8 @@ func (l *Log) load(checkpoint Position) error {
 	if err := l.options.FS.SyncDir(l.options.Dir); err != nil {
 		return err
 	}
-	for _, name := range unneeded {
-		if err := l.options.FS.Remove(name); err != nil {
-			return err
-		}
+	if err := l.dispose(unneeded); err != nil {
+		return err
 	}
 	return l.joinTo(checkpoint)
 }
