@@ -77,3 +77,19 @@ func FuzzInspect(f *testing.F) {
 		equal(t, "all bytes are accounted for", report.Bytes == int64(len(content)), len(report.Damage) == 0)
 	})
 }
+
+func FuzzLoadAborted(f *testing.F) {
+	var index abortedIndex
+	index.add(Aborted{ProducerID: 7, FirstOffset: 1, LastOffset: 3, stableAfter: 4})
+	f.Add(index.encode())
+	f.Fuzz(func(t *testing.T, encoded []byte) {
+		first, again := newReplica(t, Config{}), newReplica(t, Config{})
+		if first.loadAborted(encoded, 0) != nil {
+			return
+		}
+		must(t, again.loadAborted(first.aborted.encode(), 0))
+		if got, want := len(again.aborted.open), len(first.aborted.open); got > want {
+			t.Fatalf("%d entries came back as %d", want, got)
+		}
+	})
+}
