@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -43,11 +44,17 @@ type space struct {
 
 	lowPeers atomic.Pointer[[]int32]
 	wanted   chan struct{} // peers are asked only while producers write
+	// peerAllowance is what may be admitted before askPeers, lest a fast producer outrun the polling.
+	peerAllowance atomic.Int64
+	askPeers      atomic.Pointer[func()]
 }
 
 func (s *space) admit(now time.Time, bytes int, replicas []int32) error {
 	if len(replicas) > 1 {
 		nudge(s.wanted)
+		if ask := s.askPeers.Load(); ask != nil && s.lowPeers.Load() == nil && s.peerAllowance.Add(-int64(bytes)) < 0 {
+			(*ask)()
+		}
 	}
 	age := time.Duration(now.UnixNano() - s.sampledAt.Load())
 	if (s.allowance.Add(-int64(bytes)) < 0 || age.Abs() > spaceSampleAge) && s.sample(now) {
@@ -91,12 +98,23 @@ func reserveOf(setting, volumeBytes int64) int64 {
 }
 
 func (s *space) serve(context.Context, []byte) ([]byte, error) {
-	return proto.Marshal(&partitionpb.SpaceReply{Low: s.sample(time.Now())})
+	low := s.sample(time.Now())
+	return proto.Marshal(&partitionpb.SpaceReply{Low: low, AllowanceBytes: s.allowance.Load()})
 }
 
 // watchPeers asks the other replicas about their disks while producers write, and
 // while any is low.
 func (s *space) watchPeers(ctx context.Context, peers func() []int32, call caller) {
+	ask := func() {
+		low, allowance := askWhoIsLow(ctx, peers(), call)
+		if s.peerAllowance.Store(allowance); len(low) > 0 {
+			s.lowPeers.Store(&low)
+		} else {
+			s.lowPeers.Store(nil)
+		}
+	}
+	s.peerAllowance.Store(math.MaxInt64) // the first produce does not wait for an answer
+	s.askPeers.Store(&ask)
 	for {
 		if s.lowPeers.Load() == nil {
 			select {
@@ -105,18 +123,14 @@ func (s *space) watchPeers(ctx context.Context, peers func() []int32, call calle
 				return
 			}
 		}
-		if low := askWhoIsLow(ctx, peers(), call); len(low) > 0 {
-			s.lowPeers.Store(&low)
-		} else {
-			s.lowPeers.Store(nil)
-		}
+		ask()
 		if !pause(ctx, peerSpaceInterval) {
 			return
 		}
 	}
 }
 
-func askWhoIsLow(ctx context.Context, nodes []int32, call caller) (low []int32) {
+func askWhoIsLow(ctx context.Context, nodes []int32, call caller) (low []int32, allowance int64) {
 	ctx, cancel := context.WithTimeout(ctx, peerSpaceTimeout)
 	defer cancel()
 	replies := make([]partitionpb.SpaceReply, len(nodes))
@@ -124,16 +138,18 @@ func askWhoIsLow(ctx context.Context, nodes []int32, call caller) (low []int32) 
 	for i, node := range nodes {
 		asking.Go(func() {
 			// A node that does not answer is not written to either.
+			replies[i].AllowanceBytes = math.MaxInt64
 			if reply, err := call(ctx, node, spaceMethod, nil); err == nil {
 				_ = proto.Unmarshal(reply, &replies[i])
 			}
 		})
 	}
 	asking.Wait()
+	allowance = math.MaxInt64
 	for i, node := range nodes {
-		if replies[i].Low {
+		if allowance = min(allowance, replies[i].AllowanceBytes); replies[i].Low {
 			low = append(low, node)
 		}
 	}
-	return low
+	return low, allowance
 }

@@ -131,9 +131,11 @@ func (x *PullReply) GetAnswers() []*PullReply_Answer {
 type SpaceReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Free space is below the node's reserve.
-	Low           bool `protobuf:"varint,1,opt,name=low,proto3" json:"low,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Low bool `protobuf:"varint,1,opt,name=low,proto3" json:"low,omitempty"`
+	// What a leader may admit before it asks again.
+	AllowanceBytes int64 `protobuf:"varint,2,opt,name=allowance_bytes,json=allowanceBytes,proto3" json:"allowance_bytes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SpaceReply) Reset() {
@@ -171,6 +173,13 @@ func (x *SpaceReply) GetLow() bool {
 		return x.Low
 	}
 	return false
+}
+
+func (x *SpaceReply) GetAllowanceBytes() int64 {
+	if x != nil {
+		return x.AllowanceBytes
+	}
+	return 0
 }
 
 type PullRequest_Want struct {
@@ -296,10 +305,11 @@ const file_partition_partitionpb_peer_proto_rawDesc = "" +
 	"\aanswers\x18\x01 \x03(\v2!.splav.partition.PullReply.AnswerR\aanswers\x1a>\n" +
 	"\x06Answer\x12\x18\n" +
 	"\adeleted\x18\x01 \x01(\bR\adeleted\x12\x1a\n" +
-	"\btransfer\x18\x02 \x01(\fR\btransfer\"\x1e\n" +
+	"\btransfer\x18\x02 \x01(\fR\btransfer\"G\n" +
 	"\n" +
 	"SpaceReply\x12\x10\n" +
-	"\x03low\x18\x01 \x01(\bR\x03lowB\x1dZ\x1bsplav/partition/partitionpbb\x06proto3"
+	"\x03low\x18\x01 \x01(\bR\x03low\x12'\n" +
+	"\x0fallowance_bytes\x18\x02 \x01(\x03R\x0eallowanceBytesB\x1dZ\x1bsplav/partition/partitionpbb\x06proto3"
 
 var (
 	file_partition_partitionpb_peer_proto_rawDescOnce sync.Once
