@@ -86,9 +86,14 @@ func TestARottenSegmentIsRepairedFromAnotherReplica(t *testing.T) {
 	c.run(leader, "log verify", 1, file, "damaged")
 
 	c.start(leader)
-	c.awaitInSync("orders")
-	c.read("orders", 0, 0, 30)
-	c.awaitLog(leader, "repaired a damaged log")
+	// Only a read of the rotten copy finds the damage before the scrub does, and reads
+	// go to another node until this one leads again.
+	c.await("the damage is repaired", func() error {
+		if c.read("orders", 0, 0, 30); !strings.Contains(c.logOf(leader), "repaired a damaged log") {
+			return errors.New("no repair is logged")
+		}
+		return nil
+	})
 	c.must(c.Node(leader).Terminate(c.ctx))
 	c.run(leader, "log verify", 0, "orders 0 0 30", "No damage")
 	c.run(leader, "log dump orders", 0, string(valueAt(10)))
