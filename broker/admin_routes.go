@@ -2,19 +2,17 @@ package broker
 
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"splav/protocol"
 )
 
-func (b *Broker) adminRoutes() []protocol.Route {
-	return []protocol.Route{
-		handle(kmsg.DeleteRecords, versions{0, 2}, b.deleteRecords),
-		handle(kmsg.AlterConfigs, versions{0, 2}, b.alterConfigs),
-		handle(kmsg.DescribeLogDirs, versions{1, 5}, b.describeLogDirs),
-		handle(kmsg.ElectLeaders, versions{0, 2}, b.electLeaders),
-		handle(kmsg.IncrementalAlterConfigs, versions{0, 1}, b.incrementalAlterConfigs),
-		handle(kmsg.DescribeQuorum, versions{0, 2}, b.describeQuorum),
-		handle(kmsg.ListConfigResources, versions{0, 1}, b.listConfigResources),
-		handle(kmsg.DescribeTopicPartitions, versions{0, 0}, b.describeTopicPartitions),
+func (b *Broker) adminRoutes() []route {
+	return []route{
+		handle(kmsg.DeleteRecords, versions{0, 2}, b.deleteRecords, topicDelete),
+		handle(kmsg.AlterConfigs, versions{0, 2}, b.alterConfigs, topicAlterConfigs, groupAlterConfigs, clusterAlterConfigs),
+		handle(kmsg.DescribeLogDirs, versions{1, 5}, b.describeLogDirs, clusterDescribe),
+		handle(kmsg.ElectLeaders, versions{0, 2}, b.electLeaders, clusterAlter),
+		handle(kmsg.IncrementalAlterConfigs, versions{0, 1}, b.incrementalAlterConfigs, topicAlterConfigs, groupAlterConfigs, clusterAlterConfigs),
+		handle(kmsg.DescribeQuorum, versions{0, 2}, b.describeQuorum, clusterDescribe),
+		handle(kmsg.ListConfigResources, versions{0, 1}, b.listConfigResources, clusterDescribeConfigs),
+		handle(kmsg.DescribeTopicPartitions, versions{0, 0}, b.describeTopicPartitions, topicDescribe),
 	}
 }

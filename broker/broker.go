@@ -8,6 +8,7 @@ import (
 	"net"
 	"runtime"
 
+	"splav/auth"
 	"splav/cluster"
 	"splav/group"
 	"splav/protocol"
@@ -20,6 +21,8 @@ type Options struct {
 	Cluster      *cluster.Cluster
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator
+	Authorizer   *auth.Authorizer
+	Users        *auth.Users
 	Settings     *settings.Broker
 	Logger       *slog.Logger
 }
@@ -29,6 +32,8 @@ type Broker struct {
 	cluster      *cluster.Cluster
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
+	authorizer   *auth.Authorizer
+	users        *auth.Users
 	settings     *settings.Broker
 	logger       *slog.Logger
 
@@ -45,12 +50,14 @@ func New(options Options) *Broker {
 		cluster:       options.Cluster,
 		groups:        options.Groups,
 		transactions:  options.Transactions,
+		authorizer:    options.Authorizer,
+		users:         options.Users,
 		settings:      options.Settings,
 		logger:        options.Logger,
 		sessions:      newSessionCache(options.Settings.FetchSessionSlots),
 		decompressing: make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
-	b.server = protocol.NewServer(b.routes(), protocol.Limits{
+	b.server = protocol.NewServer(protocolRoutes(b.routes()), protocol.Limits{
 		Connections:        b.settings.MaxConnections,
 		ConnectionsNow:     func() int { return b.cluster.Settings().MaxConnections },
 		RequestMemoryBytes: b.settings.QueuedMaxRequestBytes,

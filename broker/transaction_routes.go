@@ -12,16 +12,16 @@ import (
 	"splav/txn"
 )
 
-func (b *Broker) transactionRoutes() []protocol.Route {
-	return []protocol.Route{
-		handle(kmsg.AddPartitionsToTxn, versions{0, 5}, b.addPartitionsToTxn),
-		handle(kmsg.AddOffsetsToTxn, versions{0, 4}, b.addOffsetsToTxn),
-		handle(kmsg.EndTxn, versions{0, 5}, b.endTxn),
-		handle(kmsg.WriteTxnMarkers, versions{1, 2}, b.writeTxnMarkers),
-		handle(kmsg.TxnOffsetCommit, versions{0, 6}, b.txnOffsetCommit),
-		handle(kmsg.DescribeProducers, versions{0, 0}, b.describeProducers),
-		handle(kmsg.DescribeTransactions, versions{0, 0}, b.describeTransactions),
-		handle(kmsg.ListTransactions, versions{0, 2}, b.listTransactions),
+func (b *Broker) transactionRoutes() []route {
+	return []route{
+		handle(kmsg.AddPartitionsToTxn, versions{0, 5}, b.addPartitionsToTxn, transactionWrite, topicWrite, clusterAction),
+		handle(kmsg.AddOffsetsToTxn, versions{0, 4}, b.addOffsetsToTxn, transactionWrite, groupRead),
+		handle(kmsg.EndTxn, versions{0, 5}, b.endTxn, transactionWrite),
+		handle(kmsg.WriteTxnMarkers, versions{1, 2}, b.writeTxnMarkers, clusterAlter, clusterAction),
+		handle(kmsg.TxnOffsetCommit, versions{0, 6}, b.txnOffsetCommit, transactionWrite, groupRead, topicRead),
+		handle(kmsg.DescribeProducers, versions{0, 0}, b.describeProducers, topicRead),
+		handle(kmsg.DescribeTransactions, versions{0, 0}, b.describeTransactions, transactionDescribe, topicDescribe),
+		handle(kmsg.ListTransactions, versions{0, 2}, b.listTransactions, transactionDescribe),
 	}
 }
 
