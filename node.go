@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"sync"
 
+	"splav/auth"
 	"splav/broker"
 	"splav/cluster"
 	"splav/disk"
@@ -30,6 +31,8 @@ type Node struct {
 	host         *replication.Host
 	store        *partition.Store
 	cluster      *cluster.Cluster
+	authorizer   *auth.Authorizer
+	users        *auth.Users
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
 	broker       *broker.Broker
@@ -93,9 +96,10 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 		return errors.Join(cmp.Or(context.Cause(n.alive), err), n.closeStorage())
 	}
 
+	n.authorizer, n.users = auth.NewAuthorizer(n.cluster, auth.Policy{}), auth.NewUsers(n.cluster)
 	n.groups = group.NewCoordinator(group.Options{Cluster: n.cluster, Settings: values, Logger: logger})
 	n.transactions = txn.NewCoordinator(txn.Options{Cluster: n.cluster, Host: n.host, Settings: values, Logger: logger, MarkOffsets: n.groups.Mark})
-	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Settings: values, Logger: logger})
+	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Authorizer: n.authorizer, Users: n.users, Settings: values, Logger: logger})
 	n.tasks.Go(func() {
 		if err := n.broker.Serve(config.Listener); err != nil {
 			n.fail(fmt.Errorf("serving clients: %w", err))

@@ -49,6 +49,9 @@ func (d *draft) apply(change *clusterpb.Change) bool {
 	for _, record := range change.Configs {
 		d.alterConfigs(record)
 	}
+	if change.Table != nil {
+		d.putTable(change.Table)
+	}
 	for _, id := range change.DeletedTopics {
 		d.deleteTopic(idFrom(id))
 	}

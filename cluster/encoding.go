@@ -16,6 +16,7 @@ func encodeImage(image *Image) *clusterpb.Manifest {
 	for _, topic := range image.Topics() {
 		manifest.Topics = append(manifest.Topics, encodeTopic(topic))
 	}
+	manifest.Tables = encodeTables(image)
 	manifest.SettingsVersion = image.settingsVersion
 	for _, resource := range image.Configured() {
 		manifest.Configs = append(manifest.Configs, encodeConfigs(resource, image.configs[resource]))
@@ -43,6 +44,9 @@ func decodeImage(manifest *clusterpb.Manifest) *Image {
 	}
 	for _, record := range manifest.Configs {
 		d.putConfigs(record)
+	}
+	for _, table := range manifest.Tables {
+		d.putTable(table)
 	}
 	return &d.Image
 }

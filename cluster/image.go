@@ -22,6 +22,7 @@ type Image struct {
 	shards []shard // by slot
 	byName map[string]*Topic
 	byID   map[[16]byte]*Topic
+	tables map[string]*Table
 
 	configs map[Resource]map[string]string // of nodes and groups
 	// settingsVersion is the last that changed a broker setting.

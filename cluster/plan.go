@@ -63,6 +63,9 @@ func plan(image *Image, now circumstances, request *clusterpb.Request) (*cluster
 	for _, id := range request.Deletions {
 		p.delete(idFrom(id))
 	}
+	if request.Table != nil {
+		p.writeTable(request.Table)
+	}
 	p.change.Confirmations = request.Confirmations
 	if request.ProducerIds {
 		p.reserveProducerIDs()

@@ -27,7 +27,8 @@ const (
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The version this change was planned on. It is ignored on any other.
-	Base uint64 `protobuf:"varint,8,opt,name=base,proto3" json:"base,omitempty"`
+	Base  uint64 `protobuf:"varint,8,opt,name=base,proto3" json:"base,omitempty"`
+	Table *Table `protobuf:"bytes,20,opt,name=table,proto3" json:"table,omitempty"`
 	// The version it makes: the next, or a far higher one after a forced recovery.
 	Version uint64   `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Nodes   []*Node  `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
@@ -78,6 +79,13 @@ func (x *Change) GetBase() uint64 {
 		return x.Base
 	}
 	return 0
+}
+
+func (x *Change) GetTable() *Table {
+	if x != nil {
+		return x.Table
+	}
+	return nil
 }
 
 func (x *Change) GetVersion() uint64 {
@@ -142,6 +150,7 @@ type Manifest struct {
 	Version        uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Nodes          []*Node                `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	Shards         []*Shard               `protobuf:"bytes,3,rep,name=shards,proto3" json:"shards,omitempty"`
+	Tables         []*Table               `protobuf:"bytes,20,rep,name=tables,proto3" json:"tables,omitempty"`
 	Topics         []*Topic               `protobuf:"bytes,4,rep,name=topics,proto3" json:"topics,omitempty"`
 	NextProducerId int64                  `protobuf:"varint,5,opt,name=next_producer_id,json=nextProducerId,proto3" json:"next_producer_id,omitempty"`
 	// The version of the newest tombstone that has been dropped.
@@ -200,6 +209,13 @@ func (x *Manifest) GetNodes() []*Node {
 func (x *Manifest) GetShards() []*Shard {
 	if x != nil {
 		return x.Shards
+	}
+	return nil
+}
+
+func (x *Manifest) GetTables() []*Table {
+	if x != nil {
+		return x.Tables
 	}
 	return nil
 }
@@ -737,9 +753,10 @@ var File_cluster_clusterpb_metadata_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\n" +
-	" cluster/clusterpb/metadata.proto\x12\rsplav.cluster\"\x85\x03\n" +
+	" cluster/clusterpb/metadata.proto\x12\rsplav.cluster\x1a\x1ecluster/clusterpb/tables.proto\"\xb1\x03\n" +
 	"\x06Change\x12\x12\n" +
-	"\x04base\x18\b \x01(\x04R\x04base\x12\x18\n" +
+	"\x04base\x18\b \x01(\x04R\x04base\x12*\n" +
+	"\x05table\x18\x14 \x01(\v2\x14.splav.cluster.TableR\x05table\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12)\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x13.splav.cluster.NodeR\x05nodes\x12.\n" +
 	"\afounded\x18\x03 \x03(\v2\x14.splav.cluster.ShardR\afounded\x12,\n" +
@@ -747,11 +764,12 @@ const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\x0edeleted_topics\x18\x05 \x03(\fR\rdeletedTopics\x12A\n" +
 	"\rconfirmations\x18\x06 \x03(\v2\x1b.splav.cluster.ConfirmationR\rconfirmations\x12(\n" +
 	"\x10next_producer_id\x18\a \x01(\x03R\x0enextProducerId\x120\n" +
-	"\aconfigs\x18\t \x03(\v2\x16.splav.cluster.ConfigsR\aconfigs\"\xd0\x02\n" +
+	"\aconfigs\x18\t \x03(\v2\x16.splav.cluster.ConfigsR\aconfigs\"\xfe\x02\n" +
 	"\bManifest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12)\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x13.splav.cluster.NodeR\x05nodes\x12,\n" +
 	"\x06shards\x18\x03 \x03(\v2\x14.splav.cluster.ShardR\x06shards\x12,\n" +
+	"\x06tables\x18\x14 \x03(\v2\x14.splav.cluster.TableR\x06tables\x12,\n" +
 	"\x06topics\x18\x04 \x03(\v2\x14.splav.cluster.TopicR\x06topics\x12(\n" +
 	"\x10next_producer_id\x18\x05 \x01(\x03R\x0enextProducerId\x12\x1c\n" +
 	"\tforgotten\x18\x06 \x01(\x04R\tforgotten\x120\n" +
@@ -827,27 +845,30 @@ var file_cluster_clusterpb_metadata_proto_goTypes = []any{
 	(*Partition)(nil),    // 9: splav.cluster.Partition
 	nil,                  // 10: splav.cluster.Configs.ValuesEntry
 	nil,                  // 11: splav.cluster.Topic.ConfigsEntry
+	(*Table)(nil),        // 12: splav.cluster.Table
 }
 var file_cluster_clusterpb_metadata_proto_depIdxs = []int32{
-	3,  // 0: splav.cluster.Change.nodes:type_name -> splav.cluster.Node
-	4,  // 1: splav.cluster.Change.founded:type_name -> splav.cluster.Shard
-	8,  // 2: splav.cluster.Change.topics:type_name -> splav.cluster.Topic
-	7,  // 3: splav.cluster.Change.confirmations:type_name -> splav.cluster.Confirmation
-	2,  // 4: splav.cluster.Change.configs:type_name -> splav.cluster.Configs
-	3,  // 5: splav.cluster.Manifest.nodes:type_name -> splav.cluster.Node
-	4,  // 6: splav.cluster.Manifest.shards:type_name -> splav.cluster.Shard
-	8,  // 7: splav.cluster.Manifest.topics:type_name -> splav.cluster.Topic
-	2,  // 8: splav.cluster.Manifest.configs:type_name -> splav.cluster.Configs
-	10, // 9: splav.cluster.Configs.values:type_name -> splav.cluster.Configs.ValuesEntry
-	5,  // 10: splav.cluster.Shard.founders:type_name -> splav.cluster.Founder
-	6,  // 11: splav.cluster.Shard.tombstones:type_name -> splav.cluster.Tombstone
-	11, // 12: splav.cluster.Topic.configs:type_name -> splav.cluster.Topic.ConfigsEntry
-	9,  // 13: splav.cluster.Topic.partitions:type_name -> splav.cluster.Partition
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	12, // 0: splav.cluster.Change.table:type_name -> splav.cluster.Table
+	3,  // 1: splav.cluster.Change.nodes:type_name -> splav.cluster.Node
+	4,  // 2: splav.cluster.Change.founded:type_name -> splav.cluster.Shard
+	8,  // 3: splav.cluster.Change.topics:type_name -> splav.cluster.Topic
+	7,  // 4: splav.cluster.Change.confirmations:type_name -> splav.cluster.Confirmation
+	2,  // 5: splav.cluster.Change.configs:type_name -> splav.cluster.Configs
+	3,  // 6: splav.cluster.Manifest.nodes:type_name -> splav.cluster.Node
+	4,  // 7: splav.cluster.Manifest.shards:type_name -> splav.cluster.Shard
+	12, // 8: splav.cluster.Manifest.tables:type_name -> splav.cluster.Table
+	8,  // 9: splav.cluster.Manifest.topics:type_name -> splav.cluster.Topic
+	2,  // 10: splav.cluster.Manifest.configs:type_name -> splav.cluster.Configs
+	10, // 11: splav.cluster.Configs.values:type_name -> splav.cluster.Configs.ValuesEntry
+	5,  // 12: splav.cluster.Shard.founders:type_name -> splav.cluster.Founder
+	6,  // 13: splav.cluster.Shard.tombstones:type_name -> splav.cluster.Tombstone
+	11, // 14: splav.cluster.Topic.configs:type_name -> splav.cluster.Topic.ConfigsEntry
+	9,  // 15: splav.cluster.Topic.partitions:type_name -> splav.cluster.Partition
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_metadata_proto_init() }
@@ -855,6 +876,7 @@ func file_cluster_clusterpb_metadata_proto_init() {
 	if File_cluster_clusterpb_metadata_proto != nil {
 		return
 	}
+	file_cluster_clusterpb_tables_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -32,6 +32,7 @@ type Request struct {
 	Growths       []*Growth              `protobuf:"bytes,3,rep,name=growths,proto3" json:"growths,omitempty"`
 	Deletions     [][]byte               `protobuf:"bytes,4,rep,name=deletions,proto3" json:"deletions,omitempty"`
 	Confirmations []*Confirmation        `protobuf:"bytes,5,rep,name=confirmations,proto3" json:"confirmations,omitempty"`
+	Table         *Table                 `protobuf:"bytes,20,opt,name=table,proto3" json:"table,omitempty"`
 	ProducerIds   bool                   `protobuf:"varint,6,opt,name=producer_ids,json=producerIds,proto3" json:"producer_ids,omitempty"`
 	ValidateOnly  bool                   `protobuf:"varint,7,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	// The requester's metadata version before its first attempt.
@@ -102,6 +103,13 @@ func (x *Request) GetDeletions() [][]byte {
 func (x *Request) GetConfirmations() []*Confirmation {
 	if x != nil {
 		return x.Confirmations
+	}
+	return nil
+}
+
+func (x *Request) GetTable() *Table {
+	if x != nil {
+		return x.Table
 	}
 	return nil
 }
@@ -519,6 +527,8 @@ type Reply struct {
 	Shards          []uint32 `protobuf:"varint,4,rep,packed,name=shards,proto3" json:"shards,omitempty"`
 	FirstProducerId int64    `protobuf:"varint,5,opt,name=first_producer_id,json=firstProducerId,proto3" json:"first_producer_id,omitempty"`
 	ProducerIds     int64    `protobuf:"varint,6,opt,name=producer_ids,json=producerIds,proto3" json:"producer_ids,omitempty"`
+	// The table has changed since the requester read it, and nothing was done.
+	Stale bool `protobuf:"varint,20,opt,name=stale,proto3" json:"stale,omitempty"`
 	// The change does not fit in one entry, and nothing was done.
 	TooLarge      bool `protobuf:"varint,7,opt,name=too_large,json=tooLarge,proto3" json:"too_large,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -595,6 +605,13 @@ func (x *Reply) GetProducerIds() int64 {
 		return x.ProducerIds
 	}
 	return 0
+}
+
+func (x *Reply) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
 }
 
 func (x *Reply) GetTooLarge() bool {
@@ -966,13 +983,14 @@ var File_cluster_clusterpb_requests_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\n" +
-	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a cluster/clusterpb/metadata.proto\"\x9c\x03\n" +
+	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a cluster/clusterpb/metadata.proto\x1a\x1ecluster/clusterpb/tables.proto\"\xc8\x03\n" +
 	"\aRequest\x12/\n" +
 	"\bregister\x18\x01 \x01(\v2\x13.splav.cluster.NodeR\bregister\x125\n" +
 	"\tcreations\x18\x02 \x03(\v2\x17.splav.cluster.CreationR\tcreations\x12/\n" +
 	"\agrowths\x18\x03 \x03(\v2\x15.splav.cluster.GrowthR\agrowths\x12\x1c\n" +
 	"\tdeletions\x18\x04 \x03(\fR\tdeletions\x12A\n" +
-	"\rconfirmations\x18\x05 \x03(\v2\x1b.splav.cluster.ConfirmationR\rconfirmations\x12!\n" +
+	"\rconfirmations\x18\x05 \x03(\v2\x1b.splav.cluster.ConfirmationR\rconfirmations\x12*\n" +
+	"\x05table\x18\x14 \x01(\v2\x14.splav.cluster.TableR\x05table\x12!\n" +
 	"\fproducer_ids\x18\x06 \x01(\bR\vproducerIds\x12#\n" +
 	"\rvalidate_only\x18\a \x01(\bR\fvalidateOnly\x12\x12\n" +
 	"\x04seen\x18\b \x01(\x04R\x04seen\x12;\n" +
@@ -1007,14 +1025,15 @@ const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\x12replication_factor\x18\x02 \x01(\x05R\x11replicationFactor\x129\n" +
 	"\vassignments\x18\x03 \x03(\v2\x17.splav.cluster.ReplicasR\vassignments\" \n" +
 	"\bReplicas\x12\x14\n" +
-	"\x05nodes\x18\x01 \x03(\x05R\x05nodes\"\xef\x01\n" +
+	"\x05nodes\x18\x01 \x03(\x05R\x05nodes\"\x85\x02\n" +
 	"\x05Reply\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x122\n" +
 	"\boutcomes\x18\x03 \x03(\v2\x16.splav.cluster.OutcomeR\boutcomes\x12\x16\n" +
 	"\x06shards\x18\x04 \x03(\rR\x06shards\x12*\n" +
 	"\x11first_producer_id\x18\x05 \x01(\x03R\x0ffirstProducerId\x12!\n" +
-	"\fproducer_ids\x18\x06 \x01(\x03R\vproducerIds\x12\x1b\n" +
+	"\fproducer_ids\x18\x06 \x01(\x03R\vproducerIds\x12\x14\n" +
+	"\x05stale\x18\x14 \x01(\bR\x05stale\x12\x1b\n" +
 	"\ttoo_large\x18\a \x01(\bR\btooLarge\"c\n" +
 	"\aOutcome\x12\x1d\n" +
 	"\n" +
@@ -1073,25 +1092,27 @@ var file_cluster_clusterpb_requests_proto_goTypes = []any{
 	(*Quorum_Replica)(nil), // 14: splav.cluster.Quorum.Replica
 	(*Node)(nil),           // 15: splav.cluster.Node
 	(*Confirmation)(nil),   // 16: splav.cluster.Confirmation
+	(*Table)(nil),          // 17: splav.cluster.Table
 }
 var file_cluster_clusterpb_requests_proto_depIdxs = []int32{
 	15, // 0: splav.cluster.Request.register:type_name -> splav.cluster.Node
 	3,  // 1: splav.cluster.Request.creations:type_name -> splav.cluster.Creation
 	4,  // 2: splav.cluster.Request.growths:type_name -> splav.cluster.Growth
 	16, // 3: splav.cluster.Request.confirmations:type_name -> splav.cluster.Confirmation
-	1,  // 4: splav.cluster.Request.alterations:type_name -> splav.cluster.Alteration
-	2,  // 5: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
-	13, // 6: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
-	5,  // 7: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
-	6,  // 8: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
-	6,  // 9: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
-	8,  // 10: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
-	14, // 11: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	17, // 4: splav.cluster.Request.table:type_name -> splav.cluster.Table
+	1,  // 5: splav.cluster.Request.alterations:type_name -> splav.cluster.Alteration
+	2,  // 6: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
+	13, // 7: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
+	5,  // 8: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
+	6,  // 9: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
+	6,  // 10: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
+	8,  // 11: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
+	14, // 12: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_requests_proto_init() }
@@ -1100,6 +1121,7 @@ func file_cluster_clusterpb_requests_proto_init() {
 		return
 	}
 	file_cluster_clusterpb_metadata_proto_init()
+	file_cluster_clusterpb_tables_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
