@@ -52,6 +52,9 @@ type Options struct {
 	Settings *settings.Broker
 	// Advertise is where clients reach this node.
 	Advertise Address
+	// Endpoints are the same for each named listener.
+	Endpoints []Endpoint
+	Rack      string
 	Logger    *slog.Logger
 }
 
@@ -89,7 +92,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 		store:       options.Store,
 		settings:    options.Settings,
 		logger:      options.Logger,
-		self:        Node{ID: host.Self().Node, Address: options.Advertise, Disk: host.Self().Disk},
+		self:        Node{ID: host.Self().Node, Address: options.Advertise, Disk: host.Self().Disk, Rack: options.Rack, Endpoints: options.Endpoints},
 		lanes:       lanesFor(runtime.GOMAXPROCS(0)),
 		planning:    make(chan struct{}, 1),
 		producerIDs: newProducerIDs(),

@@ -79,7 +79,7 @@ func TestLateRegistrationFromAPreviousLifeIsUndone(t *testing.T) {
 		previous.Port = 1
 		_, err := c.node(1).ask(t.Context(), &clusterpb.Request{Register: encodeNode(previous)})
 		must(t, err)
-		c.eventually("the address is right again", func() bool { return slices.Contains(c.node(1).Brokers(), c.node(2).self) })
+		c.eventually("the address is right again", func() bool { return slices.ContainsFunc(c.node(1).Brokers(), c.node(2).self.registeredAs) })
 	})
 }
 

@@ -48,11 +48,19 @@ func decodeImage(manifest *clusterpb.Manifest) *Image {
 }
 
 func encodeNode(node Node) *clusterpb.Node {
-	return &clusterpb.Node{Id: node.ID, Host: node.Host, Port: node.Port, Disk: node.Disk[:]}
+	record := &clusterpb.Node{Id: node.ID, Host: node.Host, Port: node.Port, Disk: node.Disk[:], Rack: node.Rack, Draining: node.Draining}
+	for _, e := range node.Endpoints {
+		record.Endpoints = append(record.Endpoints, &clusterpb.Endpoint{Listener: e.Listener, Host: e.Host, Port: e.Port})
+	}
+	return record
 }
 
 func decodeNode(record *clusterpb.Node) Node {
-	return Node{ID: record.Id, Address: Address{Host: record.Host, Port: record.Port}, Disk: idFrom(record.Disk)}
+	node := Node{ID: record.Id, Address: Address{Host: record.Host, Port: record.Port}, Disk: idFrom(record.Disk), Rack: record.Rack, Draining: record.Draining}
+	for _, e := range record.Endpoints {
+		node.Endpoints = append(node.Endpoints, Endpoint{Listener: e.Listener, Address: Address{Host: e.Host, Port: e.Port}})
+	}
+	return node
 }
 
 func encodeShard(s shard) *clusterpb.Shard {

@@ -45,6 +45,23 @@ type Node struct {
 	ID int32
 	Address
 	Disk uuid.UUID
+	Rack string
+	// Endpoints are the node's client listeners, where it has named ones.
+	Endpoints []Endpoint
+	// Draining is set by Drain, not by the node, and outlives its restarts.
+	Draining bool
+}
+
+// Endpoint is where clients of one listener reach a node.
+type Endpoint struct {
+	Listener string
+	Address
+}
+
+// registeredAs reports whether two agree in all that a node says of itself.
+func (n Node) registeredAs(other Node) bool {
+	return n.ID == other.ID && n.Address == other.Address && n.Disk == other.Disk && n.Rack == other.Rack &&
+		slices.Equal(n.Endpoints, other.Endpoints)
 }
 
 // Topic is a topic and where its partitions are.

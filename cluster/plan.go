@@ -51,6 +51,9 @@ func plan(image *Image, now circumstances, request *clusterpb.Request) (*cluster
 	if request.Register != nil {
 		p.register(request.Register)
 	}
+	if request.Drain != nil {
+		p.answer([16]byte{}, p.drain(request.Drain))
+	}
 	for _, creation := range request.Creations {
 		p.answer(p.create(creation))
 	}

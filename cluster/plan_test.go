@@ -243,7 +243,7 @@ func TestCheckpointsKeepEverythingAndImagesNeverChange(t *testing.T) {
 	same := cmp.Options{
 		cmp.AllowUnexported(Image{}, shard{}),
 		// Whole values at a time, because cmp is slow on each byte of an id.
-		cmp.Comparer(slices.Equal[[]Node]),
+		cmp.Comparer(func(a, b []Node) bool { return reflect.DeepEqual(a, b) }),
 		cmp.Comparer(slices.Equal[[]tombstone]),
 		cmp.Comparer(slices.Equal[[]replication.Member]),
 		cmp.Comparer(func(a, b map[string]*Topic) bool { return reflect.DeepEqual(a, b) }),

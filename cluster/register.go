@@ -27,7 +27,7 @@ func (c *Cluster) register(ctx context.Context) error {
 func (c *Cluster) stayRegistered() {
 	overwritten := func() bool {
 		node, _ := c.Image().Node(c.self.ID)
-		return node != c.self
+		return !node.registeredAs(c.self)
 	}
 	for c.await(c.running, overwritten) {
 		if c.register(c.running) != nil {
@@ -39,7 +39,8 @@ func (c *Cluster) stayRegistered() {
 // register writes nothing for a node that is unchanged, so that it can restart
 // while the disks are full.
 func (p *planner) register(record *clusterpb.Node) {
-	if known, _ := p.image.Node(record.Id); known != decodeNode(record) {
+	if known, _ := p.image.Node(record.Id); !known.registeredAs(decodeNode(record)) {
+		record.Draining = known.Draining
 		p.change.Nodes = append(p.change.Nodes, record)
 	}
 }

@@ -307,6 +307,9 @@ type Node struct {
 	Host          string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	Port          int32                  `protobuf:"varint,3,opt,name=port,proto3" json:"port,omitempty"`
 	Disk          []byte                 `protobuf:"bytes,4,opt,name=disk,proto3" json:"disk,omitempty"`
+	Rack          string                 `protobuf:"bytes,5,opt,name=rack,proto3" json:"rack,omitempty"`
+	Draining      bool                   `protobuf:"varint,6,opt,name=draining,proto3" json:"draining,omitempty"`
+	Endpoints     []*Endpoint            `protobuf:"bytes,7,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -369,6 +372,87 @@ func (x *Node) GetDisk() []byte {
 	return nil
 }
 
+func (x *Node) GetRack() string {
+	if x != nil {
+		return x.Rack
+	}
+	return ""
+}
+
+func (x *Node) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
+func (x *Node) GetEndpoints() []*Endpoint {
+	if x != nil {
+		return x.Endpoints
+	}
+	return nil
+}
+
+type Endpoint struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Listener      string                 `protobuf:"bytes,1,opt,name=listener,proto3" json:"listener,omitempty"`
+	Host          string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Port          int32                  `protobuf:"varint,3,opt,name=port,proto3" json:"port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Endpoint) Reset() {
+	*x = Endpoint{}
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Endpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Endpoint) ProtoMessage() {}
+
+func (x *Endpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
+func (*Endpoint) Descriptor() ([]byte, []int) {
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Endpoint) GetListener() string {
+	if x != nil {
+		return x.Listener
+	}
+	return ""
+}
+
+func (x *Endpoint) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Endpoint) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
 type Shard struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint32                 `protobuf:"varint,4,opt,name=id,proto3" json:"id,omitempty"`
@@ -383,7 +467,7 @@ type Shard struct {
 
 func (x *Shard) Reset() {
 	*x = Shard{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[4]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -395,7 +479,7 @@ func (x *Shard) String() string {
 func (*Shard) ProtoMessage() {}
 
 func (x *Shard) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[4]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -408,7 +492,7 @@ func (x *Shard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shard.ProtoReflect.Descriptor instead.
 func (*Shard) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{4}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Shard) GetId() uint32 {
@@ -449,7 +533,7 @@ type Founder struct {
 
 func (x *Founder) Reset() {
 	*x = Founder{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[5]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -461,7 +545,7 @@ func (x *Founder) String() string {
 func (*Founder) ProtoMessage() {}
 
 func (x *Founder) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[5]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -474,7 +558,7 @@ func (x *Founder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Founder.ProtoReflect.Descriptor instead.
 func (*Founder) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{5}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Founder) GetNode() int32 {
@@ -501,7 +585,7 @@ type Tombstone struct {
 
 func (x *Tombstone) Reset() {
 	*x = Tombstone{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[6]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -513,7 +597,7 @@ func (x *Tombstone) String() string {
 func (*Tombstone) ProtoMessage() {}
 
 func (x *Tombstone) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[6]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -526,7 +610,7 @@ func (x *Tombstone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tombstone.ProtoReflect.Descriptor instead.
 func (*Tombstone) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{6}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Tombstone) GetTopic() []byte {
@@ -554,7 +638,7 @@ type Confirmation struct {
 
 func (x *Confirmation) Reset() {
 	*x = Confirmation{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[7]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -566,7 +650,7 @@ func (x *Confirmation) String() string {
 func (*Confirmation) ProtoMessage() {}
 
 func (x *Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[7]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -579,7 +663,7 @@ func (x *Confirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
 func (*Confirmation) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{7}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Confirmation) GetShard() uint32 {
@@ -611,7 +695,7 @@ type Topic struct {
 
 func (x *Topic) Reset() {
 	*x = Topic{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[8]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +707,7 @@ func (x *Topic) String() string {
 func (*Topic) ProtoMessage() {}
 
 func (x *Topic) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[8]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +720,7 @@ func (x *Topic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Topic.ProtoReflect.Descriptor instead.
 func (*Topic) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{8}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Topic) GetId() []byte {
@@ -691,7 +775,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[9]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +787,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[9]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +800,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{9}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Partition) GetShard() uint32 {
@@ -763,12 +847,19 @@ const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\x06values\x18\x03 \x03(\v2\".splav.cluster.Configs.ValuesEntryR\x06values\x1a9\n" +
 	"\vValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"R\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb9\x01\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x03 \x01(\x05R\x04port\x12\x12\n" +
-	"\x04disk\x18\x04 \x01(\fR\x04disk\"\x9f\x01\n" +
+	"\x04disk\x18\x04 \x01(\fR\x04disk\x12\x12\n" +
+	"\x04rack\x18\x05 \x01(\tR\x04rack\x12\x1a\n" +
+	"\bdraining\x18\x06 \x01(\bR\bdraining\x125\n" +
+	"\tendpoints\x18\a \x03(\v2\x17.splav.cluster.EndpointR\tendpoints\"N\n" +
+	"\bEndpoint\x12\x1a\n" +
+	"\blistener\x18\x01 \x01(\tR\blistener\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
+	"\x04port\x18\x03 \x01(\x05R\x04port\"\x9f\x01\n" +
 	"\x05Shard\x12\x0e\n" +
 	"\x02id\x18\x04 \x01(\rR\x02id\x122\n" +
 	"\bfounders\x18\x01 \x03(\v2\x16.splav.cluster.FounderR\bfounders\x12\x18\n" +
@@ -813,41 +904,43 @@ func file_cluster_clusterpb_metadata_proto_rawDescGZIP() []byte {
 	return file_cluster_clusterpb_metadata_proto_rawDescData
 }
 
-var file_cluster_clusterpb_metadata_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_cluster_clusterpb_metadata_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_cluster_clusterpb_metadata_proto_goTypes = []any{
 	(*Change)(nil),       // 0: splav.cluster.Change
 	(*Manifest)(nil),     // 1: splav.cluster.Manifest
 	(*Configs)(nil),      // 2: splav.cluster.Configs
 	(*Node)(nil),         // 3: splav.cluster.Node
-	(*Shard)(nil),        // 4: splav.cluster.Shard
-	(*Founder)(nil),      // 5: splav.cluster.Founder
-	(*Tombstone)(nil),    // 6: splav.cluster.Tombstone
-	(*Confirmation)(nil), // 7: splav.cluster.Confirmation
-	(*Topic)(nil),        // 8: splav.cluster.Topic
-	(*Partition)(nil),    // 9: splav.cluster.Partition
-	nil,                  // 10: splav.cluster.Configs.ValuesEntry
-	nil,                  // 11: splav.cluster.Topic.ConfigsEntry
+	(*Endpoint)(nil),     // 4: splav.cluster.Endpoint
+	(*Shard)(nil),        // 5: splav.cluster.Shard
+	(*Founder)(nil),      // 6: splav.cluster.Founder
+	(*Tombstone)(nil),    // 7: splav.cluster.Tombstone
+	(*Confirmation)(nil), // 8: splav.cluster.Confirmation
+	(*Topic)(nil),        // 9: splav.cluster.Topic
+	(*Partition)(nil),    // 10: splav.cluster.Partition
+	nil,                  // 11: splav.cluster.Configs.ValuesEntry
+	nil,                  // 12: splav.cluster.Topic.ConfigsEntry
 }
 var file_cluster_clusterpb_metadata_proto_depIdxs = []int32{
 	3,  // 0: splav.cluster.Change.nodes:type_name -> splav.cluster.Node
-	4,  // 1: splav.cluster.Change.founded:type_name -> splav.cluster.Shard
-	8,  // 2: splav.cluster.Change.topics:type_name -> splav.cluster.Topic
-	7,  // 3: splav.cluster.Change.confirmations:type_name -> splav.cluster.Confirmation
+	5,  // 1: splav.cluster.Change.founded:type_name -> splav.cluster.Shard
+	9,  // 2: splav.cluster.Change.topics:type_name -> splav.cluster.Topic
+	8,  // 3: splav.cluster.Change.confirmations:type_name -> splav.cluster.Confirmation
 	2,  // 4: splav.cluster.Change.configs:type_name -> splav.cluster.Configs
 	3,  // 5: splav.cluster.Manifest.nodes:type_name -> splav.cluster.Node
-	4,  // 6: splav.cluster.Manifest.shards:type_name -> splav.cluster.Shard
-	8,  // 7: splav.cluster.Manifest.topics:type_name -> splav.cluster.Topic
+	5,  // 6: splav.cluster.Manifest.shards:type_name -> splav.cluster.Shard
+	9,  // 7: splav.cluster.Manifest.topics:type_name -> splav.cluster.Topic
 	2,  // 8: splav.cluster.Manifest.configs:type_name -> splav.cluster.Configs
-	10, // 9: splav.cluster.Configs.values:type_name -> splav.cluster.Configs.ValuesEntry
-	5,  // 10: splav.cluster.Shard.founders:type_name -> splav.cluster.Founder
-	6,  // 11: splav.cluster.Shard.tombstones:type_name -> splav.cluster.Tombstone
-	11, // 12: splav.cluster.Topic.configs:type_name -> splav.cluster.Topic.ConfigsEntry
-	9,  // 13: splav.cluster.Topic.partitions:type_name -> splav.cluster.Partition
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	11, // 9: splav.cluster.Configs.values:type_name -> splav.cluster.Configs.ValuesEntry
+	4,  // 10: splav.cluster.Node.endpoints:type_name -> splav.cluster.Endpoint
+	6,  // 11: splav.cluster.Shard.founders:type_name -> splav.cluster.Founder
+	7,  // 12: splav.cluster.Shard.tombstones:type_name -> splav.cluster.Tombstone
+	12, // 13: splav.cluster.Topic.configs:type_name -> splav.cluster.Topic.ConfigsEntry
+	10, // 14: splav.cluster.Topic.partitions:type_name -> splav.cluster.Partition
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_metadata_proto_init() }
@@ -861,7 +954,7 @@ func file_cluster_clusterpb_metadata_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_clusterpb_metadata_proto_rawDesc), len(file_cluster_clusterpb_metadata_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -37,6 +37,7 @@ type Request struct {
 	// The requester's metadata version before its first attempt.
 	Seen          uint64        `protobuf:"varint,8,opt,name=seen,proto3" json:"seen,omitempty"`
 	Alterations   []*Alteration `protobuf:"bytes,9,rep,name=alterations,proto3" json:"alterations,omitempty"`
+	Drain         *Drain        `protobuf:"bytes,30,opt,name=drain,proto3" json:"drain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -134,6 +135,65 @@ func (x *Request) GetAlterations() []*Alteration {
 	return nil
 }
 
+func (x *Request) GetDrain() *Drain {
+	if x != nil {
+		return x.Drain
+	}
+	return nil
+}
+
+type Drain struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          int32                  `protobuf:"varint,1,opt,name=node,proto3" json:"node,omitempty"`
+	Draining      bool                   `protobuf:"varint,2,opt,name=draining,proto3" json:"draining,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Drain) Reset() {
+	*x = Drain{}
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Drain) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Drain) ProtoMessage() {}
+
+func (x *Drain) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Drain.ProtoReflect.Descriptor instead.
+func (*Drain) Descriptor() ([]byte, []int) {
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Drain) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *Drain) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
 // Alteration holds a client's text as bytes, since it need not be UTF-8.
 type Alteration struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -148,7 +208,7 @@ type Alteration struct {
 
 func (x *Alteration) Reset() {
 	*x = Alteration{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[1]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -160,7 +220,7 @@ func (x *Alteration) String() string {
 func (*Alteration) ProtoMessage() {}
 
 func (x *Alteration) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[1]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -173,7 +233,7 @@ func (x *Alteration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alteration.ProtoReflect.Descriptor instead.
 func (*Alteration) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{1}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Alteration) GetKind() int32 {
@@ -216,7 +276,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[2]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -228,7 +288,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[2]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -241,7 +301,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{2}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Edit) GetName() []byte {
@@ -279,7 +339,7 @@ type Creation struct {
 
 func (x *Creation) Reset() {
 	*x = Creation{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[3]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -291,7 +351,7 @@ func (x *Creation) String() string {
 func (*Creation) ProtoMessage() {}
 
 func (x *Creation) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[3]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -304,7 +364,7 @@ func (x *Creation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Creation.ProtoReflect.Descriptor instead.
 func (*Creation) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{3}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Creation) GetToken() []byte {
@@ -354,7 +414,7 @@ type Growth struct {
 
 func (x *Growth) Reset() {
 	*x = Growth{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[4]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -366,7 +426,7 @@ func (x *Growth) String() string {
 func (*Growth) ProtoMessage() {}
 
 func (x *Growth) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[4]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -379,7 +439,7 @@ func (x *Growth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Growth.ProtoReflect.Descriptor instead.
 func (*Growth) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{4}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Growth) GetTopic() []byte {
@@ -415,7 +475,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[5]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -427,7 +487,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[5]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -440,7 +500,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{5}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Layout) GetPartitions() int32 {
@@ -473,7 +533,7 @@ type Replicas struct {
 
 func (x *Replicas) Reset() {
 	*x = Replicas{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[6]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -485,7 +545,7 @@ func (x *Replicas) String() string {
 func (*Replicas) ProtoMessage() {}
 
 func (x *Replicas) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[6]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -498,7 +558,7 @@ func (x *Replicas) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replicas.ProtoReflect.Descriptor instead.
 func (*Replicas) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{6}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Replicas) GetNodes() []int32 {
@@ -527,7 +587,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[7]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -539,7 +599,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[7]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -552,7 +612,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{7}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Reply) GetIndex() uint64 {
@@ -615,7 +675,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[8]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +687,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[8]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +700,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{8}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Outcome) GetErrorCode() int32 {
@@ -678,7 +738,7 @@ type Settle struct {
 
 func (x *Settle) Reset() {
 	*x = Settle{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[9]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -690,7 +750,7 @@ func (x *Settle) String() string {
 func (*Settle) ProtoMessage() {}
 
 func (x *Settle) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[9]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -703,7 +763,7 @@ func (x *Settle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settle.ProtoReflect.Descriptor instead.
 func (*Settle) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{9}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Settle) GetIndex() uint64 {
@@ -744,7 +804,7 @@ type HandBack struct {
 
 func (x *HandBack) Reset() {
 	*x = HandBack{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[10]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -756,7 +816,7 @@ func (x *HandBack) String() string {
 func (*HandBack) ProtoMessage() {}
 
 func (x *HandBack) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[10]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -769,7 +829,7 @@ func (x *HandBack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HandBack.ProtoReflect.Descriptor instead.
 func (*HandBack) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{10}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *HandBack) GetShards() []uint32 {
@@ -791,7 +851,7 @@ type Quorum struct {
 
 func (x *Quorum) Reset() {
 	*x = Quorum{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[11]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +863,7 @@ func (x *Quorum) String() string {
 func (*Quorum) ProtoMessage() {}
 
 func (x *Quorum) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[11]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +876,7 @@ func (x *Quorum) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quorum.ProtoReflect.Descriptor instead.
 func (*Quorum) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{11}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Quorum) GetTerm() uint64 {
@@ -850,7 +910,7 @@ type Settled struct {
 
 func (x *Settled) Reset() {
 	*x = Settled{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[12]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +922,7 @@ func (x *Settled) String() string {
 func (*Settled) ProtoMessage() {}
 
 func (x *Settled) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[12]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +935,7 @@ func (x *Settled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settled.ProtoReflect.Descriptor instead.
 func (*Settled) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{12}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Settled) GetLed() []uint32 {
@@ -899,7 +959,7 @@ type Quorum_Replica struct {
 
 func (x *Quorum_Replica) Reset() {
 	*x = Quorum_Replica{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[14]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +971,7 @@ func (x *Quorum_Replica) String() string {
 func (*Quorum_Replica) ProtoMessage() {}
 
 func (x *Quorum_Replica) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[14]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +984,7 @@ func (x *Quorum_Replica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quorum_Replica.ProtoReflect.Descriptor instead.
 func (*Quorum_Replica) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{11, 0}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{12, 0}
 }
 
 func (x *Quorum_Replica) GetNode() int32 {
@@ -966,7 +1026,7 @@ var File_cluster_clusterpb_requests_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\n" +
-	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a cluster/clusterpb/metadata.proto\"\x9c\x03\n" +
+	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a cluster/clusterpb/metadata.proto\"\xc8\x03\n" +
 	"\aRequest\x12/\n" +
 	"\bregister\x18\x01 \x01(\v2\x13.splav.cluster.NodeR\bregister\x125\n" +
 	"\tcreations\x18\x02 \x03(\v2\x17.splav.cluster.CreationR\tcreations\x12/\n" +
@@ -976,7 +1036,11 @@ const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\fproducer_ids\x18\x06 \x01(\bR\vproducerIds\x12#\n" +
 	"\rvalidate_only\x18\a \x01(\bR\fvalidateOnly\x12\x12\n" +
 	"\x04seen\x18\b \x01(\x04R\x04seen\x12;\n" +
-	"\valterations\x18\t \x03(\v2\x19.splav.cluster.AlterationR\valterations\"y\n" +
+	"\valterations\x18\t \x03(\v2\x19.splav.cluster.AlterationR\valterations\x12*\n" +
+	"\x05drain\x18\x1e \x01(\v2\x14.splav.cluster.DrainR\x05drain\"7\n" +
+	"\x05Drain\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\x05R\x04node\x12\x1a\n" +
+	"\bdraining\x18\x02 \x01(\bR\bdraining\"y\n" +
 	"\n" +
 	"Alteration\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\x05R\x04kind\x12\x12\n" +
@@ -1054,44 +1118,46 @@ func file_cluster_clusterpb_requests_proto_rawDescGZIP() []byte {
 	return file_cluster_clusterpb_requests_proto_rawDescData
 }
 
-var file_cluster_clusterpb_requests_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_cluster_clusterpb_requests_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_cluster_clusterpb_requests_proto_goTypes = []any{
 	(*Request)(nil),        // 0: splav.cluster.Request
-	(*Alteration)(nil),     // 1: splav.cluster.Alteration
-	(*Edit)(nil),           // 2: splav.cluster.Edit
-	(*Creation)(nil),       // 3: splav.cluster.Creation
-	(*Growth)(nil),         // 4: splav.cluster.Growth
-	(*Layout)(nil),         // 5: splav.cluster.Layout
-	(*Replicas)(nil),       // 6: splav.cluster.Replicas
-	(*Reply)(nil),          // 7: splav.cluster.Reply
-	(*Outcome)(nil),        // 8: splav.cluster.Outcome
-	(*Settle)(nil),         // 9: splav.cluster.Settle
-	(*HandBack)(nil),       // 10: splav.cluster.HandBack
-	(*Quorum)(nil),         // 11: splav.cluster.Quorum
-	(*Settled)(nil),        // 12: splav.cluster.Settled
-	nil,                    // 13: splav.cluster.Creation.ConfigsEntry
-	(*Quorum_Replica)(nil), // 14: splav.cluster.Quorum.Replica
-	(*Node)(nil),           // 15: splav.cluster.Node
-	(*Confirmation)(nil),   // 16: splav.cluster.Confirmation
+	(*Drain)(nil),          // 1: splav.cluster.Drain
+	(*Alteration)(nil),     // 2: splav.cluster.Alteration
+	(*Edit)(nil),           // 3: splav.cluster.Edit
+	(*Creation)(nil),       // 4: splav.cluster.Creation
+	(*Growth)(nil),         // 5: splav.cluster.Growth
+	(*Layout)(nil),         // 6: splav.cluster.Layout
+	(*Replicas)(nil),       // 7: splav.cluster.Replicas
+	(*Reply)(nil),          // 8: splav.cluster.Reply
+	(*Outcome)(nil),        // 9: splav.cluster.Outcome
+	(*Settle)(nil),         // 10: splav.cluster.Settle
+	(*HandBack)(nil),       // 11: splav.cluster.HandBack
+	(*Quorum)(nil),         // 12: splav.cluster.Quorum
+	(*Settled)(nil),        // 13: splav.cluster.Settled
+	nil,                    // 14: splav.cluster.Creation.ConfigsEntry
+	(*Quorum_Replica)(nil), // 15: splav.cluster.Quorum.Replica
+	(*Node)(nil),           // 16: splav.cluster.Node
+	(*Confirmation)(nil),   // 17: splav.cluster.Confirmation
 }
 var file_cluster_clusterpb_requests_proto_depIdxs = []int32{
-	15, // 0: splav.cluster.Request.register:type_name -> splav.cluster.Node
-	3,  // 1: splav.cluster.Request.creations:type_name -> splav.cluster.Creation
-	4,  // 2: splav.cluster.Request.growths:type_name -> splav.cluster.Growth
-	16, // 3: splav.cluster.Request.confirmations:type_name -> splav.cluster.Confirmation
-	1,  // 4: splav.cluster.Request.alterations:type_name -> splav.cluster.Alteration
-	2,  // 5: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
-	13, // 6: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
-	5,  // 7: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
-	6,  // 8: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
-	6,  // 9: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
-	8,  // 10: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
-	14, // 11: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	16, // 0: splav.cluster.Request.register:type_name -> splav.cluster.Node
+	4,  // 1: splav.cluster.Request.creations:type_name -> splav.cluster.Creation
+	5,  // 2: splav.cluster.Request.growths:type_name -> splav.cluster.Growth
+	17, // 3: splav.cluster.Request.confirmations:type_name -> splav.cluster.Confirmation
+	2,  // 4: splav.cluster.Request.alterations:type_name -> splav.cluster.Alteration
+	1,  // 5: splav.cluster.Request.drain:type_name -> splav.cluster.Drain
+	3,  // 6: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
+	14, // 7: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
+	6,  // 8: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
+	7,  // 9: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
+	7,  // 10: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
+	9,  // 11: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
+	15, // 12: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_requests_proto_init() }
@@ -1106,7 +1172,7 @@ func file_cluster_clusterpb_requests_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_clusterpb_requests_proto_rawDesc), len(file_cluster_clusterpb_requests_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
