@@ -142,7 +142,7 @@ func (c *Cluster) decide(ctx context.Context, request *clusterpb.Request) (*clus
 // else last registered. One that has not registered yet is about to, so it counts as up.
 func (c *Cluster) circumstances(image *Image) circumstances {
 	now := circumstances{lanes: c.lanes, incarnation: incarnation(c.host.Incarnation()), settings: c.settings}
-	for _, founder := range c.host.Founders() {
+	for _, founder := range c.host.Nodes() {
 		next := candidate{Member: founder, up: true}
 		if node, registered := image.Node(founder.Node); registered {
 			next.Disk, next.up = node.Disk, false

@@ -16,7 +16,7 @@ var (
 )
 
 // Size is the number of nodes, up or down.
-func (c *Cluster) Size() int { return len(c.host.Founders()) }
+func (c *Cluster) Size() int { return len(c.host.Nodes()) }
 
 // Brokers lists the nodes that clients can be sent to, by id.
 func (c *Cluster) Brokers() []Node {

@@ -48,7 +48,7 @@ func (c *Cluster) settle(ctx context.Context, request *clusterpb.Settle) {
 }
 
 func (c *Cluster) settleEverywhere(ctx context.Context, request *clusterpb.Settle) (led []uint32) {
-	founders := c.host.Founders()
+	founders := c.host.Nodes()
 	replies := make([]clusterpb.Settled, len(founders))
 	var calls sync.WaitGroup
 	for i, founder := range founders {

@@ -30,6 +30,7 @@ type board struct {
 	self    int32
 	mu      sync.Mutex
 	current atomic.Pointer[view]
+	ended   map[GroupID]bool
 }
 
 // view is the board at one moment. It never changes.
@@ -43,7 +44,7 @@ type view struct {
 }
 
 func newBoard(self int32, run uint64) *board {
-	b := &board{self: self}
+	b := &board{self: self, ended: map[GroupID]bool{}}
 	b.current.Store(&view{
 		reports: map[int32]*pb.Report{self: {Run: run}}, heardOf: map[int32]bool{}, outdated: make(chan struct{}),
 	})
@@ -97,6 +98,14 @@ func (b *board) announceReplica(group GroupID, report *pb.ReplicaReport) {
 	b.announce(func(own *pb.Report) { own.Replicas[uint32(group)] = report })
 }
 
+// forget withdraws this node's replica of a group that has ended, and its last leader.
+func (b *board) forget(group GroupID) {
+	b.announce(func(own *pb.Report) {
+		delete(own.Replicas, uint32(group))
+		b.ended[group] = true
+	})
+}
+
 func (b *board) announce(change func(own *pb.Report)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -128,6 +137,7 @@ func (b *board) replace(node int32, report *pb.Report) {
 			next.weighClaim(node, GroupID(group), replica)
 		}
 	}
+	maps.DeleteFunc(next.leaders, func(group GroupID, _ Leadership) bool { return b.ended[group] })
 	b.current.Store(next)
 	close(old.outdated)
 }

@@ -57,7 +57,7 @@ func (c *catchUp) run(in *instance) (err error) {
 	}
 	began := time.Now()
 	in.logger.Info("catching up", "source", c.source, "from_index", in.applied.Load(), "to_index", position.Index)
-	if c.checkpoint.Manifest, err = in.machine.CatchUp(in.host.ctx, c.source, c.checkpoint.Manifest); err != nil {
+	if c.checkpoint.Manifest, err = in.machine.CatchUp(in.life, c.source, c.checkpoint.Manifest); err != nil {
 		return err
 	}
 	c.checkpoint.Replica = in.id

@@ -66,19 +66,22 @@ type StateMachine[R any] interface {
 // Group is this node's replica of a state machine whose commands yield an R.
 type Group[R any] struct{ replica *replica }
 
-// Open starts a replica, which runs until the Host closes. It is a founder if
+// Open starts a replica, which runs until Drop or the Host closes. It is a founder if
 // this node's disk is in spec and never held it; otherwise one that is missing
 // or damaged starts empty, and has no vote until the others have filled it.
 func Open[R any](h *Host, spec Spec, machine StateMachine[R]) (*Group[R], error) {
-	r := newReplica(h, spec, &typedMachine[R]{StateMachine: machine})
+	var r *replica
 	started := make(chan error, 1)
 	h.mu.Lock()
 	switch {
 	case h.closed:
 		started <- errStopping
+	case h.identity.hasDropped(spec.ID):
+		started <- ErrDropped
 	case h.replicas[spec.ID] != nil:
 		started <- fmt.Errorf("group %d is already open", spec.ID)
 	default:
+		r = newReplica(h, spec, &typedMachine[R]{StateMachine: machine})
 		h.replicas[spec.ID] = r
 		h.tasks.Go(func() { r.run(started) })
 	}
@@ -133,7 +136,7 @@ func (g *Group[R]) WaitApplied(ctx context.Context, index uint64) error {
 	r := g.replica
 	applied := func() bool { return r.applied.Load() >= index }
 	for !applied() {
-		if err := errors.Join(context.Cause(ctx), context.Cause(r.host.ctx)); err != nil {
+		if err := errors.Join(context.Cause(ctx), context.Cause(r.life)); err != nil {
 			return err
 		}
 		round, cancel := context.WithTimeout(ctx, prodInterval)

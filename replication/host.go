@@ -136,6 +136,9 @@ func (h *Host) start(ctx context.Context) (err error) {
 	if h.identity, err = openIdentity(h.options.FS, h.options.Dir, h.options.Node); err != nil {
 		return err
 	}
+	if err := h.finishDrops(); err != nil {
+		return err
+	}
 	h.board.announceDisk(h.Self().Disk)
 	if h.options.Listener != nil {
 		server := peer.Server{Greet: h.greet, Handle: h.handle}

@@ -77,6 +77,10 @@ func (id *identity) hasHeld(group GroupID) bool {
 	return slices.Contains(id.stored.Load().Groups, uint32(group))
 }
 
+func (id *identity) hasDropped(group GroupID) bool {
+	return slices.Contains(id.stored.Load().Dropped, uint32(group))
+}
+
 func (id *identity) recordGroup(group GroupID) error {
 	if id.hasHeld(group) {
 		return nil

@@ -62,7 +62,7 @@ func startInstance(r *replica, log *wal.Log, checkpoint *pb.Checkpoint) (*instan
 	if err != nil {
 		return nil, err
 	}
-	in.ctx, in.stop = context.WithCancelCause(r.host.ctx)
+	in.ctx, in.stop = context.WithCancelCause(r.life)
 	in.raft, err = raft.NewRaft(raftConfig(in.id), in.applier, logs, &voteStore{instance: in}, snapshotStore{in.checkpoints}, transport{in})
 	if err != nil {
 		in.stop(err)

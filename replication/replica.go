@@ -47,6 +47,11 @@ type replica struct {
 	logger  *slog.Logger
 	dir     string
 
+	// life ends when the Host closes or the group is dropped, and then ended is closed.
+	life  context.Context
+	end   context.CancelCauseFunc
+	ended chan struct{}
+
 	unreadableStarts int
 
 	current  atomic.Pointer[instance]
@@ -64,16 +69,19 @@ func stateDir(dataDir string, group GroupID) string {
 }
 
 func newReplica(h *Host, spec Spec, machine machine) *replica {
-	return &replica{
-		host: h, spec: spec, machine: machine,
+	r := &replica{
+		host: h, spec: spec, machine: machine, ended: make(chan struct{}),
 		logger: h.logger.With("raft_group", spec.ID), dir: replicaDir(h.options.Dir, spec.ID),
 	}
+	r.life, r.end = context.WithCancelCause(h.ctx)
+	return r
 }
 
 // run keeps an instance running. Raft cannot survive a failed write, and its
 // state machine has no way to report one, so the remedy for all is a new instance.
 func (r *replica) run(started chan<- error) {
-	ctx := r.host.ctx
+	defer close(r.ended)
+	ctx := r.life
 	for delay := minRestartDelay; ctx.Err() == nil; {
 		in, err := r.start()
 		if started != nil {

@@ -101,6 +101,9 @@ func (s *Stopped) read() (err error) {
 	}
 	for _, number := range slices.Sorted(slices.Values(s.identity.stored.Load().Groups)) {
 		group := GroupID(number)
+		if s.identity.hasDropped(group) {
+			continue
+		}
 		r := &Remains{Group: group, StateDir: stateDir(dir, group), options: s.options, dir: replicaDir(dir, group), checkpoint: &pb.Checkpoint{}}
 		if err := r.read(); err != nil {
 			return err

@@ -28,7 +28,9 @@ type Identity struct {
 	Cluster *Cluster               `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// Every group that ever had a replica here. One of them that is missing was
 	// lost, and must not be founded again.
-	Groups        []uint32 `protobuf:"varint,3,rep,packed,name=groups,proto3" json:"groups,omitempty"`
+	Groups []uint32 `protobuf:"varint,3,rep,packed,name=groups,proto3" json:"groups,omitempty"`
+	// The groups that have ended. None of them is opened here again.
+	Dropped       []uint32 `protobuf:"varint,4,rep,packed,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -80,6 +82,13 @@ func (x *Identity) GetCluster() *Cluster {
 func (x *Identity) GetGroups() []uint32 {
 	if x != nil {
 		return x.Groups
+	}
+	return nil
+}
+
+func (x *Identity) GetDropped() []uint32 {
+	if x != nil {
+		return x.Dropped
 	}
 	return nil
 }
@@ -388,15 +397,149 @@ func (x *Server) GetVoter() bool {
 	return false
 }
 
+// Roster is the cluster's nodes. Of two rosters, the higher version is right.
+type Roster struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Version uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	// By node id.
+	Peers []*Peer `protobuf:"bytes,2,rep,name=peers,proto3" json:"peers,omitempty"`
+	// The latest to be removed, oldest first.
+	Removed       []*Member `protobuf:"bytes,3,rep,name=removed,proto3" json:"removed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Roster) Reset() {
+	*x = Roster{}
+	mi := &file_replication_replicationpb_stored_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Roster) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Roster) ProtoMessage() {}
+
+func (x *Roster) ProtoReflect() protoreflect.Message {
+	mi := &file_replication_replicationpb_stored_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Roster.ProtoReflect.Descriptor instead.
+func (*Roster) Descriptor() ([]byte, []int) {
+	return file_replication_replicationpb_stored_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Roster) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Roster) GetPeers() []*Peer {
+	if x != nil {
+		return x.Peers
+	}
+	return nil
+}
+
+func (x *Roster) GetRemoved() []*Member {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
+type Peer struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Member *Member                `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
+	// Where it says that other nodes reach it. Empty if it serves no peers.
+	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Rack    string `protobuf:"bytes,3,opt,name=rack,proto3" json:"rack,omitempty"`
+	// It is on its way out, and should neither vote nor lead.
+	Leaving       bool `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Peer) Reset() {
+	*x = Peer{}
+	mi := &file_replication_replicationpb_stored_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Peer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Peer) ProtoMessage() {}
+
+func (x *Peer) ProtoReflect() protoreflect.Message {
+	mi := &file_replication_replicationpb_stored_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Peer.ProtoReflect.Descriptor instead.
+func (*Peer) Descriptor() ([]byte, []int) {
+	return file_replication_replicationpb_stored_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Peer) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+func (x *Peer) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Peer) GetRack() string {
+	if x != nil {
+		return x.Rack
+	}
+	return ""
+}
+
+func (x *Peer) GetLeaving() bool {
+	if x != nil {
+		return x.Leaving
+	}
+	return false
+}
+
 var File_replication_replicationpb_stored_proto protoreflect.FileDescriptor
 
 const file_replication_replicationpb_stored_proto_rawDesc = "" +
 	"\n" +
-	"&replication/replicationpb/stored.proto\x12\x11splav.replication\"\x8b\x01\n" +
+	"&replication/replicationpb/stored.proto\x12\x11splav.replication\"\xa5\x01\n" +
 	"\bIdentity\x121\n" +
 	"\x06member\x18\x01 \x01(\v2\x19.splav.replication.MemberR\x06member\x124\n" +
 	"\acluster\x18\x02 \x01(\v2\x1a.splav.replication.ClusterR\acluster\x12\x16\n" +
-	"\x06groups\x18\x03 \x03(\rR\x06groups\"0\n" +
+	"\x06groups\x18\x03 \x03(\rR\x06groups\x12\x18\n" +
+	"\adropped\x18\x04 \x03(\rR\adropped\"0\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x05R\x04node\x12\x12\n" +
 	"\x04disk\x18\x02 \x01(\fR\x04disk\"\x8e\x01\n" +
@@ -417,7 +560,16 @@ const file_replication_replicationpb_stored_proto_rawDesc = "" +
 	"\bmanifest\x18\x05 \x01(\fR\bmanifest\".\n" +
 	"\x06Server\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
-	"\x05voter\x18\x02 \x01(\bR\x05voterB!Z\x1fsplav/replication/replicationpbb\x06proto3"
+	"\x05voter\x18\x02 \x01(\bR\x05voter\"\x86\x01\n" +
+	"\x06Roster\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x04R\aversion\x12-\n" +
+	"\x05peers\x18\x02 \x03(\v2\x17.splav.replication.PeerR\x05peers\x123\n" +
+	"\aremoved\x18\x03 \x03(\v2\x19.splav.replication.MemberR\aremoved\"\x81\x01\n" +
+	"\x04Peer\x121\n" +
+	"\x06member\x18\x01 \x01(\v2\x19.splav.replication.MemberR\x06member\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
+	"\x04rack\x18\x03 \x01(\tR\x04rack\x12\x18\n" +
+	"\aleaving\x18\x04 \x01(\bR\aleavingB!Z\x1fsplav/replication/replicationpbb\x06proto3"
 
 var (
 	file_replication_replicationpb_stored_proto_rawDescOnce sync.Once
@@ -431,7 +583,7 @@ func file_replication_replicationpb_stored_proto_rawDescGZIP() []byte {
 	return file_replication_replicationpb_stored_proto_rawDescData
 }
 
-var file_replication_replicationpb_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_replication_replicationpb_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_replication_replicationpb_stored_proto_goTypes = []any{
 	(*Identity)(nil),   // 0: splav.replication.Identity
 	(*Member)(nil),     // 1: splav.replication.Member
@@ -439,6 +591,8 @@ var file_replication_replicationpb_stored_proto_goTypes = []any{
 	(*Position)(nil),   // 3: splav.replication.Position
 	(*Checkpoint)(nil), // 4: splav.replication.Checkpoint
 	(*Server)(nil),     // 5: splav.replication.Server
+	(*Roster)(nil),     // 6: splav.replication.Roster
+	(*Peer)(nil),       // 7: splav.replication.Peer
 }
 var file_replication_replicationpb_stored_proto_depIdxs = []int32{
 	1, // 0: splav.replication.Identity.member:type_name -> splav.replication.Member
@@ -446,11 +600,14 @@ var file_replication_replicationpb_stored_proto_depIdxs = []int32{
 	1, // 2: splav.replication.Cluster.founders:type_name -> splav.replication.Member
 	3, // 3: splav.replication.Checkpoint.position:type_name -> splav.replication.Position
 	5, // 4: splav.replication.Checkpoint.servers:type_name -> splav.replication.Server
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	7, // 5: splav.replication.Roster.peers:type_name -> splav.replication.Peer
+	1, // 6: splav.replication.Roster.removed:type_name -> splav.replication.Member
+	1, // 7: splav.replication.Peer.member:type_name -> splav.replication.Member
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_replication_replicationpb_stored_proto_init() }
@@ -464,7 +621,7 @@ func file_replication_replicationpb_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_replication_replicationpb_stored_proto_rawDesc), len(file_replication_replicationpb_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
