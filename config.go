@@ -31,16 +31,26 @@ type Config struct {
 	Peers map[int32]string
 	// PeerListen defaults to this node's entry in Peers.
 	PeerListen string
+	// Join is the peer address of a node of a running cluster, for a node that is not among its founders.
+	Join string
+	// ClusterSecretFile holds a secret that all nodes share. They authenticate
+	// and encrypt to each other with it.
+	ClusterSecretFile string
+	// HTTPListen is the address for HTTP. With neither it nor HTTPListener, there is none.
+	HTTPListen string
+	// AllowAnonymous lets clients in without authentication on addresses other than loopback.
+	AllowAnonymous bool
 	// Settings are broker settings, under Kafka's names.
 	Settings map[string]string
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 
 	// The rest replace the disk and the network. Listeners take the place of
-	// Listen and PeerListen, and are closed by the node, or by a Start that fails.
+	// Listen, PeerListen and HTTPListen, and are closed by the node, or by a Start that fails.
 	FS           disk.FS
 	Listener     net.Listener
 	PeerListener net.Listener
+	HTTPListener net.Listener
 	Dial         func(ctx context.Context, address string) (net.Conn, error)
 }
 
@@ -101,7 +111,7 @@ func (c *Config) bind() (advertised cluster.Address, err error) {
 }
 
 func (c *Config) closeListeners() {
-	for _, listener := range []net.Listener{c.Listener, c.PeerListener} {
+	for _, listener := range []net.Listener{c.Listener, c.PeerListener, c.HTTPListener} {
 		if listener != nil {
 			listener.Close()
 		}

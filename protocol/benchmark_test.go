@@ -14,9 +14,9 @@ import (
 // instant acknowledges every Produce at once, which leaves the server's own cost.
 type instant struct{ response kmsg.ProduceResponse }
 
-func (i *instant) Start(context.Context, kmsg.Request) (Pending, error) { return i, nil }
-func (i *instant) Ready() bool                                          { return true }
-func (i *instant) Wait() (kmsg.Response, error)                         { return &i.response, nil }
+func (i *instant) Start(context.Context, Client, kmsg.Request) (Pending, error) { return i, nil }
+func (i *instant) Ready() bool                                                  { return true }
+func (i *instant) Wait() (kmsg.Response, error)                                 { return &i.response, nil }
 
 func BenchmarkProduceRoundTrip(b *testing.B) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

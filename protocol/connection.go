@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -44,8 +45,9 @@ func newConnection(server *Server, socket net.Conn) *connection {
 		out:    newOutput(socket, server.limits.Idle),
 	}
 	c.client.Host, _, _ = net.SplitHostPort(socket.RemoteAddr().String())
+	c.client.Principal = Anonymous
 	c.open, c.cutOff = context.WithCancel(server.open)
-	c.replier.out, c.replier.budget, c.replier.fail = &c.out, &server.budget, c.fail
+	c.replier.out, c.replier.budget, c.replier.fail, c.replier.observe = &c.out, &server.budget, c.fail, server.observe
 	c.out.unread = claim{parking: &server.unread, evict: func() { c.fail(errUnread) }}
 	c.watcher.waiting.parking = &server.waiting
 	return c
@@ -118,6 +120,9 @@ func (c *connection) serveRequest() error {
 	if err != nil {
 		return err
 	}
+	if c.server.observer != nil {
+		p.arrived = time.Now()
+	}
 	route := c.server.routes[p.key]
 	switch {
 	case route == nil:
@@ -165,10 +170,11 @@ func (c *connection) start(route *Route, p prefix) error {
 			return err
 		}
 	}
-	_, request, err := decode(p, frame)
+	clientID, request, err := decode(p, frame)
 	if err != nil {
 		return err
 	}
+	c.rename(clientID)
 	pipeline := c.pipelines[p.key]
 	if pipeline == nil {
 		if c.pipelines == nil {
@@ -177,8 +183,9 @@ func (c *connection) start(route *Route, p prefix) error {
 		pipeline = route.NewPipeline()
 		c.pipelines[p.key] = pipeline
 	}
-	pending, err := pipeline.Start(c.open, request)
+	pending, err := pipeline.Start(c.open, c.client, request)
 	if err != nil {
+		c.server.observe(p, nil, err)
 		return fmt.Errorf("%w: %w", errBadRequest, err)
 	}
 	c.replier.enqueue(started{p, pending, weight}, c.in.release)
@@ -223,13 +230,18 @@ func (c *connection) decode(p prefix, frame []byte) (kmsg.Request, error) {
 		}
 		return nil, err
 	}
-	if c.client.ID != string(clientID) {
-		c.client.ID = string(clientID)
-	}
+	c.rename(clientID)
 	return request, nil
 }
 
+func (c *connection) rename(clientID []byte) {
+	if c.client.ID != string(clientID) {
+		c.client.ID = string(clientID)
+	}
+}
+
 func (c *connection) send(p prefix, reply Reply) error {
+	c.server.observe(p, reply.Body, nil)
 	c.out.encode(p, reply)
 	c.release() // a client that does not read must hold nothing that others wait for
 	if err := c.out.addRecords(); err != nil {

@@ -106,7 +106,7 @@ type testPending struct {
 	err      error
 }
 
-func (s *testServer) Start(ctx context.Context, request kmsg.Request) (Pending, error) {
+func (s *testServer) Start(ctx context.Context, _ Client, request kmsg.Request) (Pending, error) {
 	records := bytes.Clone(request.(*kmsg.ProduceRequest).Topics[0].Partitions[0].Records)
 	pending := &testPending{ctx: ctx, records: records, done: make(chan struct{})}
 	s.mu.Lock()

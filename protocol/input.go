@@ -50,6 +50,8 @@ type prefix struct {
 	key           kmsg.Key
 	version       int16
 	correlationID int32
+	// arrived is set only if requests are observed.
+	arrived time.Time
 }
 
 // input cuts a connection's bytes into frames, one at a time.

@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A connection is no longer read while this many started requests queue on it,
@@ -18,9 +20,10 @@ const (
 // replier answers a connection's pipelined requests in order, on a goroutine
 // that starts with the first of them. Only the reader calls its methods.
 type replier struct {
-	out    *output
-	budget *budget
-	fail   func(error)
+	out     *output
+	budget  *budget
+	fail    func(error)
+	observe func(prefix, kmsg.Response, error)
 
 	queue      chan started
 	unanswered sync.WaitGroup
@@ -108,6 +111,7 @@ func (r *replier) run() {
 			check(r.out.flush())
 		}
 		response, err := next.pending.Wait()
+		r.observe(next.prefix, response, err)
 		if !failed && response != nil {
 			check(r.out.add(next.prefix, Reply{Body: response}))
 		}

@@ -38,7 +38,14 @@ type Client struct {
 	ID string
 	// Host is its address, without the port.
 	Host string
+	// Principal is who it has proved to be, such as "User:alice", or else Anonymous.
+	Principal string
+	// Listener is the name of the listener that it connected to.
+	Listener string
 }
+
+// Anonymous is the principal of a client that has not authenticated.
+const Anonymous = "User:ANONYMOUS"
 
 // Reply answers a request. The server sets Body's version and closes Records.
 type Reply struct {
@@ -53,7 +60,7 @@ type Reply struct {
 type Pipeline interface {
 	// Start is called in arrival order. The request's byte fields are valid only
 	// during the call. An error closes the connection.
-	Start(ctx context.Context, request kmsg.Request) (Pending, error)
+	Start(ctx context.Context, client Client, request kmsg.Request) (Pending, error)
 }
 
 // Pending is a started request. Its methods are called in arrival order, beside

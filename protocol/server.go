@@ -42,6 +42,8 @@ type Server struct {
 	limits Limits
 	logger *slog.Logger
 	budget budget
+	// observer is nil unless requests are measured.
+	observer func(Observation)
 	// maxFrameBytes is the greatest MaxBytes of any route.
 	maxFrameBytes int
 	// Requests whose handlers wait, and replies that clients have yet to read.

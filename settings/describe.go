@@ -47,6 +47,9 @@ func (b *Broker) Describe(nodes int) []Entry {
 		} else if n, depends := computed[r.name]; depends {
 			e.Value = new(strconv.Itoa(n))
 		}
+		if e.Type == kmsg.ConfigTypePassword {
+			e.Value, e.Synonyms = nil, nil
+		}
 		entries = append(entries, e)
 	}
 	return entries

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 )
@@ -36,7 +37,7 @@ func (b *Broker) With(clusterWide, own map[string]string) (*Broker, error) {
 	maps.Copy(all, b.static)
 	for _, layer := range []map[string]string{clusterWide, own} {
 		for _, name := range slices.Sorted(maps.Keys(layer)) {
-			if _, known := find(brokerTable, name); known && !isDynamic(name) {
+			if _, known := find(brokerTable, name); known && !isDynamic(name) || strings.HasPrefix(name, listenerPrefix) {
 				return nil, fmt.Errorf("%w: %s cannot change while a node runs; give it when the node starts", kerr.InvalidRequest, name)
 			}
 			all[name] = layer[name]
