@@ -37,7 +37,7 @@ type producer struct {
 func (b *Broker) newProducer() protocol.Pipeline { return &producer{broker: b} }
 
 // Start validates a request's batches and proposes them, as one entry per shard.
-func (p *producer) Start(ctx context.Context, body kmsg.Request) (protocol.Pending, error) {
+func (p *producer) Start(ctx context.Context, _ protocol.Client, body kmsg.Request) (protocol.Pending, error) {
 	request := body.(*kmsg.ProduceRequest)
 	if request.Version < firstServedProduceVersion {
 		return nil, fmt.Errorf("version %d of Produce carries a message format that is not supported; use %d or later",

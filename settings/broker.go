@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -24,6 +25,7 @@ type Broker struct {
 	FetchSessionSlots     int
 	MaxConnections        int
 	ConnectionsMaxIdle    time.Duration
+	Security              Security
 
 	ReplicaLagTimeMax time.Duration
 	CheckpointBytes   int64
@@ -70,6 +72,10 @@ func NewBroker(given map[string]string) (*Broker, error) {
 	b.given = make(map[string]string, len(given))
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		r, known := find(brokerTable, name)
+		if strings.HasPrefix(name, listenerPrefix) {
+			b.given[name] = given[name] // checked by resolve
+			continue
+		}
 		if !known {
 			return nil, unknownSetting(name)
 		}
@@ -82,7 +88,10 @@ func NewBroker(given map[string]string) (*Broker, error) {
 
 	b.static = b.given
 
-	var err error
+	err := b.Security.resolve(b.given)
+	if err != nil {
+		return nil, err
+	}
 	if b.topicConfigs, err = inherited(b.given); err != nil {
 		return nil, err
 	}
@@ -120,13 +129,14 @@ var flags = map[string]string{
 	"broker.id":                           "--node-id",
 	"log.dir":                             "--data-dir",
 	"log.dirs":                            "--data-dir",
-	"listeners":                           "--listen",
-	"advertised.listeners":                "--advertise",
 	"controller.quorum.voters":            "--peers",
 	"controller.quorum.bootstrap.servers": "--peers",
 }
 
 func unknownSetting(name string) error {
+	if err := refuseJavaSecurity(name); err != nil {
+		return err
+	}
 	if flag, replaced := flags[name]; replaced {
 		return fmt.Errorf("%s is not a setting here; use %s", name, flag)
 	}
@@ -144,7 +154,7 @@ const (
 	noFetchers    = "Replicas receive records through Raft."
 )
 
-var brokerTable = slices.Concat(nodeTable, consumerGroupTable, transactionTable, synonymRows())
+var brokerTable = slices.Concat(nodeTable, securityTable, consumerGroupTable, transactionTable, synonymRows())
 
 var nodeTable = []row[Broker]{
 	{"num.partitions", "1", integer(1, func(b *Broker, n int64) { b.NumPartitions = int32(n) }),
