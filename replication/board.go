@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -74,11 +75,12 @@ func (v *view) replicaOn(node int32, group GroupID) string {
 	return v.reports[node].GetReplicas()[uint32(group)].GetId()
 }
 
-// post records another node's report; nil says that it is unreachable.
-func (b *board) post(node int32, report *pb.Report) {
+// post records another node's report; nil says that it is unreachable. A link
+// whose ctx has ended has no say.
+func (b *board) post(ctx context.Context, node int32, report *pb.Report) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if old := b.view(); report != nil || old.reports[node] != nil || !old.heardOf[node] {
+	if old := b.view(); ctx.Err() == nil && (report != nil || old.reports[node] != nil || !old.heardOf[node]) {
 		b.replace(node, report)
 	}
 }
@@ -110,7 +112,10 @@ func (b *board) announce(change func(own *pb.Report)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	old := b.view().reports[b.self]
-	own := &pb.Report{Run: old.Run, Version: old.Version + 1, Ready: old.Ready, Disk: old.Disk, Replicas: map[uint32]*pb.ReplicaReport{}}
+	own := &pb.Report{
+		Run: old.Run, Version: old.Version + 1, Ready: old.Ready, Disk: old.Disk, Roster: old.Roster,
+		Replicas: map[uint32]*pb.ReplicaReport{},
+	}
 	maps.Copy(own.Replicas, old.Replicas)
 	change(own)
 	b.replace(b.self, own)

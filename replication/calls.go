@@ -58,7 +58,7 @@ func (h *Host) runMethod(ctx context.Context, name string, request []byte) ([]by
 }
 
 func (h *Host) send(ctx context.Context, node int32, request *pb.Request, payload ...[]byte) (*pb.Response, error) {
-	l := h.links[node]
+	l := h.links()[node]
 	if l == nil || !h.Reachable(node) {
 		return nil, errUnreachable
 	}

@@ -83,7 +83,7 @@ func (in *instance) canvass(view *view) []opinion {
 	answers := make([]opinion, len(voters))
 	var calls sync.WaitGroup
 	for i, voter := range voters {
-		l, patience := in.host.links[nodeOf(voter)], secondChance
+		l, patience := in.host.links()[nodeOf(voter)], secondChance
 		if l == nil {
 			continue
 		}
@@ -137,7 +137,7 @@ func (in *instance) shouldStand(opinions []opinion, now time.Time) bool {
 
 // rank is 0 for the preferred leader.
 func (in *instance) rank(replica string) int {
-	return slices.IndexFunc(in.spec.Founders, func(m Member) bool { return m.Node == nodeOf(replica) })
+	return slices.Index(in.nodes(), nodeOf(replica))
 }
 
 func (in *instance) campaign() error {

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -20,38 +21,69 @@ const (
 	foundingLogDelay   = 2 * time.Second
 )
 
+// invitationWait outlasts the redialling of nodes that miss this one.
+const invitationWait = 2 * maxRedialDelay
+
 func (h *Host) peerIDs() []int32 {
-	ids := append(slices.Collect(maps.Keys(h.links)), h.options.Node)
+	ids := append(slices.Collect(maps.Keys(h.links())), h.options.Node)
 	slices.Sort(ids)
 	return ids
 }
 
-func (h *Host) checkFounders(cluster *pb.Cluster, whose string) error {
-	var founders []int32
-	for _, founder := range cluster.Founders {
-		founders = append(founders, founder.Node)
+// checkPeers refuses a cluster that does not know every one of the peers given.
+func (h *Host) checkPeers(cluster *pb.Cluster, roster *pb.Roster, whose string) error {
+	var members []int32
+	for _, p := range roster.GetPeers() {
+		members = append(members, p.Member.GetNode())
 	}
-	if !slices.Equal(founders, h.peerIDs()) {
-		return fmt.Errorf("%s belongs to cluster %s of the nodes %v, but the peers given are %v",
-			whose, cluster.Id, founders, h.peerIDs())
+	past := slices.Concat(cluster.Founders, roster.GetRemoved())
+	for _, node := range slices.Sorted(maps.Keys(h.options.Peers)) {
+		isPast := node != h.options.Node && slices.ContainsFunc(past, func(m *pb.Member) bool { return m.Node == node })
+		if !isPast && !slices.Contains(members, node) {
+			return fmt.Errorf("%s belongs to cluster %s of the nodes %v, but the peers given have node %d; a node is added with --join, not --peers",
+				whose, cluster.Id, members, node)
+		}
 	}
 	return nil
 }
 
 // findCluster returns once the identity names a cluster.
 func (h *Host) findCluster(ctx context.Context) error {
-	if cluster := h.identity.cluster(); cluster != nil {
-		return h.checkFounders(cluster, "data directory "+h.options.Dir)
+	stored := h.identity.stored.Load()
+	switch {
+	case stored.Cluster != nil:
+		return h.checkJoined(ctx)
+	case h.options.Join != "" || stored.Joining != "":
+		return h.join(ctx, cmp.Or(h.options.Join, stored.Joining))
+	case len(h.options.Peers) == 0 && h.options.Listener != nil:
+		// The first node of a grown cluster that lost its disk is started just as it was then.
+		sleep(ctx, nil, invitationWait)
+		if hello := h.invitation.Load(); hello != nil {
+			h.logger.Warn("the data directory is empty, and will be filled from the cluster that counts this node as its own", "cluster", hello.Cluster.Id)
+			return h.enter(hello)
+		}
 	}
+	return h.found(ctx)
+}
+
+// enter makes this node one of the cluster that a hello describes.
+func (h *Host) enter(hello *pb.Hello) error {
+	h.reviseBook(func(book *pb.AddressBook) { setRoster(book, hello.Roster) })
+	return h.identity.update(func(stored *pb.Identity) {
+		stored.Cluster, stored.Book, stored.Joining = hello.Cluster, h.book.current.Load(), ""
+	})
+}
+
+func (h *Host) found(ctx context.Context) error {
 	nextLog := time.Now().Add(foundingLogDelay)
 	for delay := foundingRetryDelay; ; {
 		hellos := h.greetAll(ctx)
-		cluster, err := h.chooseCluster(hellos)
+		chosen, err := h.chooseCluster(hellos)
 		if err != nil {
 			return err
 		}
-		if cluster != nil {
-			return h.identity.update(func(stored *pb.Identity) { stored.Cluster = cluster })
+		if chosen != nil {
+			return h.enter(chosen)
 		}
 		if time.Now().After(nextLog) {
 			silent := slices.DeleteFunc(h.peerIDs(), func(node int32) bool { return hellos[node] != nil })
@@ -75,7 +107,7 @@ func (h *Host) greetAll(ctx context.Context) map[int32]*pb.Hello {
 	hellos := map[int32]*pb.Hello{h.options.Node: h.hello()}
 	var mu sync.Mutex
 	var calls sync.WaitGroup
-	for node, l := range h.links {
+	for node, l := range h.links() {
 		calls.Go(func() {
 			if answer, err := l.client.Greet(ctx); err == nil {
 				mu.Lock()
@@ -91,9 +123,9 @@ func (h *Host) greetAll(ctx context.Context) map[int32]*pb.Hello {
 // chooseCluster adopts the cluster of any peer that has one. Only when every
 // peer says that it never had one is a cluster founded, and then by the lowest
 // node alone, so that all agree on the founders' disks.
-func (h *Host) chooseCluster(hellos map[int32]*pb.Hello) (*pb.Cluster, error) {
-	var adopted *pb.Cluster
-	for node, l := range h.links {
+func (h *Host) chooseCluster(hellos map[int32]*pb.Hello) (*pb.Hello, error) {
+	var adopted *pb.Hello
+	for node, l := range h.links() {
 		answer := hellos[node]
 		if answer == nil {
 			continue
@@ -106,25 +138,27 @@ func (h *Host) chooseCluster(hellos map[int32]*pb.Hello) (*pb.Cluster, error) {
 		if answer.Cluster == nil {
 			continue
 		}
-		if err := h.checkFounders(answer.Cluster, fmt.Sprintf("node %d", node)); err != nil {
-			return nil, err
+		if adopted != nil && adopted.Cluster.Id != answer.Cluster.Id {
+			return nil, fmt.Errorf("the peers belong to different clusters, %s and %s", adopted.Cluster.Id, answer.Cluster.Id)
 		}
-		if adopted != nil && adopted.Id != answer.Cluster.Id {
-			return nil, fmt.Errorf("the peers belong to different clusters, %s and %s", adopted.Id, answer.Cluster.Id)
-		}
-		if adopted == nil || answer.Cluster.Incarnation > adopted.Incarnation {
-			adopted = answer.Cluster
+		if adopted == nil || cmp.Or(
+			cmp.Compare(answer.Cluster.Incarnation, adopted.Cluster.Incarnation), cmp.Compare(answer.Roster.GetVersion(), adopted.Roster.GetVersion()),
+		) > 0 {
+			adopted = answer
 		}
 	}
+	if adopted != nil {
+		return adopted, h.checkPeers(adopted.Cluster, adopted.Roster, fmt.Sprintf("node %d", adopted.Member.GetNode()))
+	}
 	nodes := h.peerIDs()
-	if adopted != nil || len(hellos) < len(nodes) || nodes[0] != h.options.Node {
-		return adopted, nil
+	if len(hellos) < len(nodes) || nodes[0] != h.options.Node {
+		return nil, nil
 	}
 	founded := &pb.Cluster{Id: newClusterID()}
 	for _, node := range nodes {
 		founded.Founders = append(founded.Founders, hellos[node].Member)
 	}
-	return founded, nil
+	return &pb.Hello{Cluster: founded, Roster: foundingRoster(founded.Founders)}, nil
 }
 
 // newClusterID is 22 characters, and never starts like a command-line flag.
@@ -147,7 +181,9 @@ func (h *Host) awaitAdmission(ctx context.Context) error {
 			return err
 		default:
 		}
-		if len(view.reports) > len(h.peerIDs())/2 || len(view.heardOf) == len(h.links) {
+		if len(view.reports) > len(h.peerIDs())/2 || !slices.ContainsFunc(h.peerIDs(), func(node int32) bool {
+			return node != h.options.Node && !view.heardOf[node]
+		}) {
 			return nil
 		}
 		select {

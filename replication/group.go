@@ -32,6 +32,9 @@ type Spec struct {
 	// Founders are the group's nodes, with the disks that they had at its
 	// creation. The first is the preferred leader.
 	Founders []Member
+	// Everywhere gives the group a replica on each node of the roster, whichever
+	// founded it. Its leader chooses which of them vote.
+	Everywhere bool
 	// Required makes Open fail if the replica cannot start, where it would keep trying.
 	Required bool
 }

@@ -18,14 +18,14 @@ const (
 // considerHandOver hands over if this node is leaving or the preferred leader is
 // back, and says when to look again.
 func (r *reign) considerHandOver(view *view, now time.Time) time.Duration {
-	if r.host.leaving.Load() {
+	if r.host.leaving.Load() || r.spec.Everywhere && !r.host.isStaying(r.host.options.Node) {
 		if successor := r.bestSuccessor(view); successor != "" {
 			r.handOver(successor)
 			return 0
 		}
 		return soon
 	}
-	preferred := view.replicaOn(r.spec.Founders[0].Node, r.spec.ID)
+	preferred := view.replicaOn(r.nodes()[0], r.spec.ID)
 	switch {
 	case !r.canSucceed(view, preferred):
 		r.handBackAt = time.Time{}
@@ -49,8 +49,11 @@ func (r *reign) canSucceed(view *view, replica string) bool {
 
 func (r *reign) bestSuccessor(view *view) (successor string) {
 	var furthest uint64
-	for _, founder := range r.spec.Founders {
-		replica := view.replicaOn(founder.Node, r.spec.ID)
+	for _, node := range r.nodes() {
+		if r.spec.Everywhere && !r.host.leaving.Load() && !r.host.isStaying(node) {
+			continue // It would only hand over again.
+		}
+		replica := view.replicaOn(node, r.spec.ID)
 		if match := r.followers.snapshot(replica).match; r.canSucceed(view, replica) && match > furthest {
 			successor, furthest = replica, match
 		}

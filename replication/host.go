@@ -32,6 +32,7 @@ import (
 
 	"splav/disk"
 	"splav/replication/peer"
+	pb "splav/replication/replicationpb"
 )
 
 const (
@@ -56,8 +57,12 @@ type Options struct {
 	FS     disk.FS
 	Logger *slog.Logger
 	// Peers has the peer address of every founding node, this one included. It is
-	// empty for a single node.
+	// empty for a single node. Once there is a cluster, it only corrects addresses.
 	Peers map[int32]string
+	// Join is the peer address of any member of a cluster that this node is to join.
+	Join string
+	// Address is where the other nodes dial this one. It defaults to its entry in Peers.
+	Address string
 	// Listener is where the other nodes reach this one. The Host closes it.
 	Listener net.Listener
 	// Dial is TCP if nil.
@@ -76,8 +81,11 @@ type Host struct {
 	run      uint64
 	lock     io.Closer
 	identity *identity
-	links    map[int32]*link
 	board    *board
+	book     addressBook
+	admit    atomic.Pointer[Admit]
+	// invitation is the hello of a cluster that counts this node as its own, while it has none.
+	invitation atomic.Pointer[pb.Hello]
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -92,7 +100,8 @@ type Host struct {
 }
 
 // Start opens a data directory and connects to the other nodes. A new node waits
-// here until it has founded a cluster with them, or has found that they have one.
+// here until it has founded a cluster with them, has found that they have one, or
+// has been admitted to the one that it is to join.
 func Start(ctx context.Context, options Options) (*Host, error) {
 	h := newHost(options)
 	if err := h.start(ctx); err != nil {
@@ -106,6 +115,7 @@ func newHost(options Options) *Host {
 	options.CheckpointBytes = cmp.Or(options.CheckpointBytes, defaultCheckpointBytes)
 	options.CheckpointAge = cmp.Or(options.CheckpointAge, defaultCheckpointAge)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options.Address = cmp.Or(options.Address, options.Peers[options.Node])
 	if options.Dial == nil {
 		options.Dial = func(ctx context.Context, address string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "tcp", address)
@@ -113,16 +123,12 @@ func newHost(options Options) *Host {
 	}
 	h := &Host{
 		options: options, logger: options.Logger, run: rand.Uint64() | 1,
-		links: map[int32]*link{}, failed: make(chan error, 1),
+		failed:   make(chan error, 1),
 		replicas: map[GroupID]*replica{}, methods: map[string]Method{},
 	}
 	h.board = newBoard(options.Node, h.run)
 	h.ctx, h.stop = context.WithCancel(context.Background())
-	for node, address := range options.Peers {
-		if node != options.Node {
-			h.links[node] = newLink(h, node, address)
-		}
-	}
+	h.book.init()
 	return h
 }
 
@@ -140,6 +146,9 @@ func (h *Host) start(ctx context.Context) (err error) {
 		return err
 	}
 	h.board.announceDisk(h.Self().Disk)
+	if err := h.openBook(); err != nil {
+		return err
+	}
 	if h.options.Listener != nil {
 		server := peer.Server{Greet: h.greet, Handle: h.handle}
 		h.tasks.Go(func() { server.Serve(h.ctx, h.options.Listener) })
@@ -147,9 +156,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 	if err := h.findCluster(ctx); err != nil {
 		return err
 	}
-	for _, l := range h.links {
-		h.tasks.Go(l.watch)
-	}
+	h.startLinks()
 	return h.awaitAdmission(ctx)
 }
 
@@ -173,7 +180,8 @@ func (h *Host) Incarnation() uint32 { return h.identity.cluster().GetIncarnation
 // Self is this node and its data directory.
 func (h *Host) Self() Member { return h.identity.self }
 
-// Founders are the members that founded the cluster, by node id.
+// Founders are the members that founded the cluster, by node id. They need
+// not be in it any more.
 func (h *Host) Founders() []Member {
 	var founders []Member
 	for _, founder := range h.identity.cluster().GetFounders() {
@@ -242,7 +250,7 @@ func (h *Host) Close() error {
 		_ = h.options.Listener.Close() // The server closes it too, if it got to run.
 	}
 	h.tasks.Wait()
-	for _, l := range h.links {
+	for _, l := range h.links() {
 		l.client.Reset()
 	}
 	if h.lock == nil {

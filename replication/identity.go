@@ -71,6 +71,11 @@ func (id *identity) update(change func(*pb.Identity)) error {
 	return nil
 }
 
+// discard is for a directory that never had a cluster.
+func (id *identity) discard() error {
+	return errors.Join(id.fs.Remove(id.name), id.fs.SyncDir(filepath.Dir(id.name)))
+}
+
 func (id *identity) cluster() *pb.Cluster { return id.stored.Load().Cluster }
 
 func (id *identity) hasHeld(group GroupID) bool {

@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -16,8 +15,6 @@ const (
 	// leader with a dead disk in place, as its heartbeats need no disk.
 	stallLimit = 5 * time.Second
 
-	// configurationWait is how long Raft gets to take a change of members.
-	configurationWait = 10 * time.Millisecond
 	// soon is the delay while waiting for something that sends no event.
 	soon = 50 * time.Millisecond
 )
@@ -120,7 +117,7 @@ func (r *reign) govern(view *view, now time.Time) time.Duration {
 		return soon
 	case r.barrier != nil:
 		return tick
-	case r.mendMembers(view, keepingUp):
+	case r.mendMembers(view, keepingUp), r.spec.Everywhere && r.mendVoters(view, keepingUp, now):
 		return soon
 	}
 	return r.considerHandOver(view, now)
@@ -153,37 +150,10 @@ func (r *reign) reviewFollowers(view *view, now time.Time) (keepingUp map[string
 	}
 	keepingUp = r.followers.review(members, r.log.Last().Index, r.host.options.MaxLag, now)
 	r.inSync = nil
-	for _, founder := range r.spec.Founders {
-		if id := view.replicaOn(founder.Node, r.spec.ID); id == r.id || keepingUp[id] && members[id].votes {
-			r.inSync = append(r.inSync, founder.Node)
+	for _, node := range r.nodes() {
+		if id := view.replicaOn(node, r.spec.ID); id == r.id || keepingUp[id] && members[id].votes {
+			r.inSync = append(r.inSync, node)
 		}
 	}
 	return keepingUp
-}
-
-// mendMembers takes one step towards one voter on each of the group's nodes, and
-// says whether there was one to take. A node that lost its replica announces a new
-// one, which joins without a vote, displaces the old, and votes once it keeps up.
-// The futures are ignored: they may never resolve, and the next round sees the result.
-func (r *reign) mendMembers(view *view, keepingUp map[string]bool) bool {
-	servers := r.servers()
-	for _, founder := range r.spec.Founders {
-		id := raft.ServerID(view.replicaOn(founder.Node, r.spec.ID))
-		at := slices.IndexFunc(servers, func(s raft.Server) bool { return s.ID == id })
-		lost := slices.IndexFunc(servers, func(s raft.Server) bool { return s.ID != id && nodeOf(s.ID) == founder.Node })
-		switch {
-		case id == "":
-			continue
-		case at < 0:
-			r.raft.AddNonvoter(id, raft.ServerAddress(id), 0, configurationWait)
-		case lost >= 0:
-			r.raft.RemoveServer(servers[lost].ID, 0, configurationWait)
-		case servers[at].Suffrage != raft.Voter && keepingUp[string(id)]:
-			r.raft.AddVoter(id, raft.ServerAddress(id), 0, configurationWait)
-		default:
-			continue
-		}
-		return true
-	}
-	return false
 }

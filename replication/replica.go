@@ -116,8 +116,11 @@ func (r *replica) start() (*instance, error) {
 	if !r.isDamage(err) {
 		return in, err
 	}
-	if len(r.spec.Founders) == 1 {
+	switch nodes := len(r.nodes()); {
+	case nodes == 1:
 		return nil, fmt.Errorf("%w; there is no other replica, so stop the node and run `splav log repair --data-dir %s`", err, r.host.options.Dir)
+	case nodes == 2 && slices.Equal(r.spec.Founders, []Member{r.host.Self()}):
+		return nil, fmt.Errorf("%w; the other replica has no vote, so stop both nodes and run `splav cluster recover`", err)
 	}
 	// It may have lost a vote or an entry that it acknowledged, so it must never vote again.
 	aside := r.dir + damagedInfix + uuid.NewString()

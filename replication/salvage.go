@@ -32,6 +32,9 @@ func (s *Stopped) Salvage() error {
 	err := s.identity.update(func(stored *pb.Identity) {
 		stored.Cluster.Incarnation++
 		stored.Cluster.Recovery = rand.Uint64()
+		if roster := stored.Book.GetRoster(); roster != nil {
+			roster.Version = 0 // It may be ahead of the metadata that survived.
+		}
 	})
 	if err != nil {
 		return err

@@ -75,9 +75,9 @@ func (s *Stopped) Node() int32 { return s.identity.self.Node }
 
 // Peers are the ids of the cluster's other nodes.
 func (s *Stopped) Peers() (nodes []int32) {
-	for _, founder := range s.identity.cluster().Founders {
-		if founder.Node != s.Node() {
-			nodes = append(nodes, founder.Node)
+	for _, p := range rosterOf(s.identity.stored.Load()).Peers {
+		if node := p.Member.GetNode(); node != s.Node() {
+			nodes = append(nodes, node)
 		}
 	}
 	return nodes

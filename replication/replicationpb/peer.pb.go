@@ -78,15 +78,25 @@ func (Signal) EnumDescriptor() ([]byte, []int) {
 
 // Hello opens every connection, in both directions.
 type Hello struct {
-	state           protoimpl.MessageState `protogen:"open.v1"`
-	ProtocolVersion uint32                 `protobuf:"varint,1,opt,name=protocol_version,json=protocolVersion,proto3" json:"protocol_version,omitempty"`
-	Member          *Member                `protobuf:"bytes,2,opt,name=member,proto3" json:"member,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The newest peer protocol that the node speaks, and the oldest.
+	ProtocolVersion       uint32  `protobuf:"varint,1,opt,name=protocol_version,json=protocolVersion,proto3" json:"protocol_version,omitempty"`
+	OldestProtocolVersion uint32  `protobuf:"varint,6,opt,name=oldest_protocol_version,json=oldestProtocolVersion,proto3" json:"oldest_protocol_version,omitempty"`
+	Member                *Member `protobuf:"bytes,2,opt,name=member,proto3" json:"member,omitempty"`
 	// Random for each process, to tell a restart from a second holder of an id.
 	Run uint64 `protobuf:"fixed64,3,opt,name=run,proto3" json:"run,omitempty"`
 	// Absent until the node has founded or joined one.
 	Cluster *Cluster `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// In the answer: another live process has the caller's node id.
-	IdTaken       bool `protobuf:"varint,5,opt,name=id_taken,json=idTaken,proto3" json:"id_taken,omitempty"`
+	IdTaken bool    `protobuf:"varint,5,opt,name=id_taken,json=idTaken,proto3" json:"id_taken,omitempty"`
+	Roster  *Roster `protobuf:"bytes,7,opt,name=roster,proto3" json:"roster,omitempty"`
+	// Where the node is reached.
+	Address string `protobuf:"bytes,8,opt,name=address,proto3" json:"address,omitempty"`
+	// The caller asks to be added to the cluster. It has been, unless the answer
+	// has a refusal, or an obstacle that may pass.
+	Join          bool   `protobuf:"varint,9,opt,name=join,proto3" json:"join,omitempty"`
+	Refusal       string `protobuf:"bytes,10,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Obstacle      string `protobuf:"bytes,11,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -128,6 +138,13 @@ func (x *Hello) GetProtocolVersion() uint32 {
 	return 0
 }
 
+func (x *Hello) GetOldestProtocolVersion() uint32 {
+	if x != nil {
+		return x.OldestProtocolVersion
+	}
+	return 0
+}
+
 func (x *Hello) GetMember() *Member {
 	if x != nil {
 		return x.Member
@@ -154,6 +171,41 @@ func (x *Hello) GetIdTaken() bool {
 		return x.IdTaken
 	}
 	return false
+}
+
+func (x *Hello) GetRoster() *Roster {
+	if x != nil {
+		return x.Roster
+	}
+	return nil
+}
+
+func (x *Hello) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Hello) GetJoin() bool {
+	if x != nil {
+		return x.Join
+	}
+	return false
+}
+
+func (x *Hello) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
+}
+
+func (x *Hello) GetObstacle() string {
+	if x != nil {
+		return x.Obstacle
+	}
+	return ""
 }
 
 type Request struct {
@@ -728,6 +780,7 @@ type Report struct {
 	Ready         bool                      `protobuf:"varint,3,opt,name=ready,proto3" json:"ready,omitempty"`
 	Replicas      map[uint32]*ReplicaReport `protobuf:"bytes,4,rep,name=replicas,proto3" json:"replicas,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Disk          []byte                    `protobuf:"bytes,5,opt,name=disk,proto3" json:"disk,omitempty"`
+	Roster        *Roster                   `protobuf:"bytes,6,opt,name=roster,proto3" json:"roster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -793,6 +846,13 @@ func (x *Report) GetReplicas() map[uint32]*ReplicaReport {
 func (x *Report) GetDisk() []byte {
 	if x != nil {
 		return x.Disk
+	}
+	return nil
+}
+
+func (x *Report) GetRoster() *Roster {
+	if x != nil {
+		return x.Roster
 	}
 	return nil
 }
@@ -880,13 +940,20 @@ var File_replication_replicationpb_peer_proto protoreflect.FileDescriptor
 
 const file_replication_replicationpb_peer_proto_rawDesc = "" +
 	"\n" +
-	"$replication/replicationpb/peer.proto\x12\x11splav.replication\x1a&replication/replicationpb/stored.proto\"\xc8\x01\n" +
+	"$replication/replicationpb/peer.proto\x12\x11splav.replication\x1a&replication/replicationpb/stored.proto\"\x97\x03\n" +
 	"\x05Hello\x12)\n" +
-	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x121\n" +
+	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x126\n" +
+	"\x17oldest_protocol_version\x18\x06 \x01(\rR\x15oldestProtocolVersion\x121\n" +
 	"\x06member\x18\x02 \x01(\v2\x19.splav.replication.MemberR\x06member\x12\x10\n" +
 	"\x03run\x18\x03 \x01(\x06R\x03run\x124\n" +
 	"\acluster\x18\x04 \x01(\v2\x1a.splav.replication.ClusterR\acluster\x12\x19\n" +
-	"\bid_taken\x18\x05 \x01(\bR\aidTaken\"\xa2\x03\n" +
+	"\bid_taken\x18\x05 \x01(\bR\aidTaken\x121\n" +
+	"\x06roster\x18\a \x01(\v2\x19.splav.replication.RosterR\x06roster\x12\x18\n" +
+	"\aaddress\x18\b \x01(\tR\aaddress\x12\x12\n" +
+	"\x04join\x18\t \x01(\bR\x04join\x12\x18\n" +
+	"\arefusal\x18\n" +
+	" \x01(\tR\arefusal\x12\x1a\n" +
+	"\bobstacle\x18\v \x01(\tR\bobstacle\"\xa2\x03\n" +
 	"\aRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\rR\x05group\x12\x18\n" +
 	"\areplica\x18\x02 \x01(\tR\areplica\x12\x16\n" +
@@ -927,13 +994,14 @@ const file_replication_replicationpb_peer_proto_rawDesc = "" +
 	"\x06Stance\x12\x18\n" +
 	"\aopposed\x18\x01 \x01(\bR\aopposed\x12\x1a\n" +
 	"\beligible\x18\x02 \x01(\bR\beligible\x12/\n" +
-	"\x04last\x18\x03 \x01(\v2\x1b.splav.replication.PositionR\x04last\"\x82\x02\n" +
+	"\x04last\x18\x03 \x01(\v2\x1b.splav.replication.PositionR\x04last\"\xb5\x02\n" +
 	"\x06Report\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x06R\x03run\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x14\n" +
 	"\x05ready\x18\x03 \x01(\bR\x05ready\x12C\n" +
 	"\breplicas\x18\x04 \x03(\v2'.splav.replication.Report.ReplicasEntryR\breplicas\x12\x12\n" +
-	"\x04disk\x18\x05 \x01(\fR\x04disk\x1a]\n" +
+	"\x04disk\x18\x05 \x01(\fR\x04disk\x121\n" +
+	"\x06roster\x18\x06 \x01(\v2\x19.splav.replication.RosterR\x06roster\x1a]\n" +
 	"\rReplicasEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x126\n" +
 	"\x05value\x18\x02 \x01(\v2 .splav.replication.ReplicaReportR\x05value:\x028\x01\"\x8f\x01\n" +
@@ -978,30 +1046,33 @@ var file_replication_replicationpb_peer_proto_goTypes = []any{
 	nil,                   // 11: splav.replication.Report.ReplicasEntry
 	(*Member)(nil),        // 12: splav.replication.Member
 	(*Cluster)(nil),       // 13: splav.replication.Cluster
-	(*Checkpoint)(nil),    // 14: splav.replication.Checkpoint
-	(*Position)(nil),      // 15: splav.replication.Position
+	(*Roster)(nil),        // 14: splav.replication.Roster
+	(*Checkpoint)(nil),    // 15: splav.replication.Checkpoint
+	(*Position)(nil),      // 16: splav.replication.Position
 }
 var file_replication_replicationpb_peer_proto_depIdxs = []int32{
 	12, // 0: splav.replication.Hello.member:type_name -> splav.replication.Member
 	13, // 1: splav.replication.Hello.cluster:type_name -> splav.replication.Cluster
-	3,  // 2: splav.replication.Request.append:type_name -> splav.replication.Append
-	4,  // 3: splav.replication.Request.vote:type_name -> splav.replication.Vote
-	14, // 4: splav.replication.Request.install:type_name -> splav.replication.Checkpoint
-	0,  // 5: splav.replication.Request.signal:type_name -> splav.replication.Signal
-	5,  // 6: splav.replication.Request.watch:type_name -> splav.replication.Watch
-	6,  // 7: splav.replication.Request.call:type_name -> splav.replication.Call
-	15, // 8: splav.replication.Append.previous:type_name -> splav.replication.Position
-	15, // 9: splav.replication.Vote.last:type_name -> splav.replication.Position
-	8,  // 10: splav.replication.Response.stance:type_name -> splav.replication.Stance
-	9,  // 11: splav.replication.Response.report:type_name -> splav.replication.Report
-	15, // 12: splav.replication.Stance.last:type_name -> splav.replication.Position
-	11, // 13: splav.replication.Report.replicas:type_name -> splav.replication.Report.ReplicasEntry
-	10, // 14: splav.replication.Report.ReplicasEntry.value:type_name -> splav.replication.ReplicaReport
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	14, // 2: splav.replication.Hello.roster:type_name -> splav.replication.Roster
+	3,  // 3: splav.replication.Request.append:type_name -> splav.replication.Append
+	4,  // 4: splav.replication.Request.vote:type_name -> splav.replication.Vote
+	15, // 5: splav.replication.Request.install:type_name -> splav.replication.Checkpoint
+	0,  // 6: splav.replication.Request.signal:type_name -> splav.replication.Signal
+	5,  // 7: splav.replication.Request.watch:type_name -> splav.replication.Watch
+	6,  // 8: splav.replication.Request.call:type_name -> splav.replication.Call
+	16, // 9: splav.replication.Append.previous:type_name -> splav.replication.Position
+	16, // 10: splav.replication.Vote.last:type_name -> splav.replication.Position
+	8,  // 11: splav.replication.Response.stance:type_name -> splav.replication.Stance
+	9,  // 12: splav.replication.Response.report:type_name -> splav.replication.Report
+	16, // 13: splav.replication.Stance.last:type_name -> splav.replication.Position
+	11, // 14: splav.replication.Report.replicas:type_name -> splav.replication.Report.ReplicasEntry
+	14, // 15: splav.replication.Report.roster:type_name -> splav.replication.Roster
+	10, // 16: splav.replication.Report.ReplicasEntry.value:type_name -> splav.replication.ReplicaReport
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_replication_replicationpb_peer_proto_init() }

@@ -30,7 +30,11 @@ type Identity struct {
 	// lost, and must not be founded again.
 	Groups []uint32 `protobuf:"varint,3,rep,packed,name=groups,proto3" json:"groups,omitempty"`
 	// The groups that have ended. None of them is opened here again.
-	Dropped       []uint32 `protobuf:"varint,4,rep,packed,name=dropped,proto3" json:"dropped,omitempty"`
+	Dropped []uint32     `protobuf:"varint,4,rep,packed,name=dropped,proto3" json:"dropped,omitempty"`
+	Book    *AddressBook `protobuf:"bytes,5,opt,name=book,proto3" json:"book,omitempty"`
+	// Where the node has asked to join. Until it has a cluster it must not found
+	// one, since the answer may have been lost.
+	Joining       string `protobuf:"bytes,6,opt,name=joining,proto3" json:"joining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -91,6 +95,20 @@ func (x *Identity) GetDropped() []uint32 {
 		return x.Dropped
 	}
 	return nil
+}
+
+func (x *Identity) GetBook() *AddressBook {
+	if x != nil {
+		return x.Book
+	}
+	return nil
+}
+
+func (x *Identity) GetJoining() string {
+	if x != nil {
+		return x.Joining
+	}
+	return ""
 }
 
 type Member struct {
@@ -467,7 +485,9 @@ type Peer struct {
 	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
 	Rack    string `protobuf:"bytes,3,opt,name=rack,proto3" json:"rack,omitempty"`
 	// It is on its way out, and should neither vote nor lead.
-	Leaving       bool `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	Leaving bool `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	// It has had another address, which old command lines may still give.
+	Moved         bool `protobuf:"varint,5,opt,name=moved,proto3" json:"moved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -530,16 +550,140 @@ func (x *Peer) GetLeaving() bool {
 	return false
 }
 
+func (x *Peer) GetMoved() bool {
+	if x != nil {
+		return x.Moved
+	}
+	return false
+}
+
+// AddressBook is what one node knows of the others.
+type AddressBook struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Roster        *Roster                `protobuf:"bytes,1,opt,name=roster,proto3" json:"roster,omitempty"`
+	Routes        map[int32]*Route       `protobuf:"bytes,2,rep,name=routes,proto3" json:"routes,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddressBook) Reset() {
+	*x = AddressBook{}
+	mi := &file_replication_replicationpb_stored_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddressBook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddressBook) ProtoMessage() {}
+
+func (x *AddressBook) ProtoReflect() protoreflect.Message {
+	mi := &file_replication_replicationpb_stored_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddressBook.ProtoReflect.Descriptor instead.
+func (*AddressBook) Descriptor() ([]byte, []int) {
+	return file_replication_replicationpb_stored_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *AddressBook) GetRoster() *Roster {
+	if x != nil {
+		return x.Roster
+	}
+	return nil
+}
+
+func (x *AddressBook) GetRoutes() map[int32]*Route {
+	if x != nil {
+		return x.Routes
+	}
+	return nil
+}
+
+// Route is where to dial a node: the address that changed last, of the one given
+// on the command line and the one that the node announces.
+type Route struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Dial          string                 `protobuf:"bytes,1,opt,name=dial,proto3" json:"dial,omitempty"`
+	Given         string                 `protobuf:"bytes,2,opt,name=given,proto3" json:"given,omitempty"`
+	Announced     string                 `protobuf:"bytes,3,opt,name=announced,proto3" json:"announced,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Route) Reset() {
+	*x = Route{}
+	mi := &file_replication_replicationpb_stored_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Route) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Route) ProtoMessage() {}
+
+func (x *Route) ProtoReflect() protoreflect.Message {
+	mi := &file_replication_replicationpb_stored_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Route.ProtoReflect.Descriptor instead.
+func (*Route) Descriptor() ([]byte, []int) {
+	return file_replication_replicationpb_stored_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Route) GetDial() string {
+	if x != nil {
+		return x.Dial
+	}
+	return ""
+}
+
+func (x *Route) GetGiven() string {
+	if x != nil {
+		return x.Given
+	}
+	return ""
+}
+
+func (x *Route) GetAnnounced() string {
+	if x != nil {
+		return x.Announced
+	}
+	return ""
+}
+
 var File_replication_replicationpb_stored_proto protoreflect.FileDescriptor
 
 const file_replication_replicationpb_stored_proto_rawDesc = "" +
 	"\n" +
-	"&replication/replicationpb/stored.proto\x12\x11splav.replication\"\xa5\x01\n" +
+	"&replication/replicationpb/stored.proto\x12\x11splav.replication\"\xf3\x01\n" +
 	"\bIdentity\x121\n" +
 	"\x06member\x18\x01 \x01(\v2\x19.splav.replication.MemberR\x06member\x124\n" +
 	"\acluster\x18\x02 \x01(\v2\x1a.splav.replication.ClusterR\acluster\x12\x16\n" +
 	"\x06groups\x18\x03 \x03(\rR\x06groups\x12\x18\n" +
-	"\adropped\x18\x04 \x03(\rR\adropped\"0\n" +
+	"\adropped\x18\x04 \x03(\rR\adropped\x122\n" +
+	"\x04book\x18\x05 \x01(\v2\x1e.splav.replication.AddressBookR\x04book\x12\x18\n" +
+	"\ajoining\x18\x06 \x01(\tR\ajoining\"0\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x05R\x04node\x12\x12\n" +
 	"\x04disk\x18\x02 \x01(\fR\x04disk\"\x8e\x01\n" +
@@ -564,12 +708,23 @@ const file_replication_replicationpb_stored_proto_rawDesc = "" +
 	"\x06Roster\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12-\n" +
 	"\x05peers\x18\x02 \x03(\v2\x17.splav.replication.PeerR\x05peers\x123\n" +
-	"\aremoved\x18\x03 \x03(\v2\x19.splav.replication.MemberR\aremoved\"\x81\x01\n" +
+	"\aremoved\x18\x03 \x03(\v2\x19.splav.replication.MemberR\aremoved\"\x97\x01\n" +
 	"\x04Peer\x121\n" +
 	"\x06member\x18\x01 \x01(\v2\x19.splav.replication.MemberR\x06member\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04rack\x18\x03 \x01(\tR\x04rack\x12\x18\n" +
-	"\aleaving\x18\x04 \x01(\bR\aleavingB!Z\x1fsplav/replication/replicationpbb\x06proto3"
+	"\aleaving\x18\x04 \x01(\bR\aleaving\x12\x14\n" +
+	"\x05moved\x18\x05 \x01(\bR\x05moved\"\xd9\x01\n" +
+	"\vAddressBook\x121\n" +
+	"\x06roster\x18\x01 \x01(\v2\x19.splav.replication.RosterR\x06roster\x12B\n" +
+	"\x06routes\x18\x02 \x03(\v2*.splav.replication.AddressBook.RoutesEntryR\x06routes\x1aS\n" +
+	"\vRoutesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x05R\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.splav.replication.RouteR\x05value:\x028\x01\"O\n" +
+	"\x05Route\x12\x12\n" +
+	"\x04dial\x18\x01 \x01(\tR\x04dial\x12\x14\n" +
+	"\x05given\x18\x02 \x01(\tR\x05given\x12\x1c\n" +
+	"\tannounced\x18\x03 \x01(\tR\tannouncedB!Z\x1fsplav/replication/replicationpbb\x06proto3"
 
 var (
 	file_replication_replicationpb_stored_proto_rawDescOnce sync.Once
@@ -583,31 +738,38 @@ func file_replication_replicationpb_stored_proto_rawDescGZIP() []byte {
 	return file_replication_replicationpb_stored_proto_rawDescData
 }
 
-var file_replication_replicationpb_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_replication_replicationpb_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_replication_replicationpb_stored_proto_goTypes = []any{
-	(*Identity)(nil),   // 0: splav.replication.Identity
-	(*Member)(nil),     // 1: splav.replication.Member
-	(*Cluster)(nil),    // 2: splav.replication.Cluster
-	(*Position)(nil),   // 3: splav.replication.Position
-	(*Checkpoint)(nil), // 4: splav.replication.Checkpoint
-	(*Server)(nil),     // 5: splav.replication.Server
-	(*Roster)(nil),     // 6: splav.replication.Roster
-	(*Peer)(nil),       // 7: splav.replication.Peer
+	(*Identity)(nil),    // 0: splav.replication.Identity
+	(*Member)(nil),      // 1: splav.replication.Member
+	(*Cluster)(nil),     // 2: splav.replication.Cluster
+	(*Position)(nil),    // 3: splav.replication.Position
+	(*Checkpoint)(nil),  // 4: splav.replication.Checkpoint
+	(*Server)(nil),      // 5: splav.replication.Server
+	(*Roster)(nil),      // 6: splav.replication.Roster
+	(*Peer)(nil),        // 7: splav.replication.Peer
+	(*AddressBook)(nil), // 8: splav.replication.AddressBook
+	(*Route)(nil),       // 9: splav.replication.Route
+	nil,                 // 10: splav.replication.AddressBook.RoutesEntry
 }
 var file_replication_replicationpb_stored_proto_depIdxs = []int32{
-	1, // 0: splav.replication.Identity.member:type_name -> splav.replication.Member
-	2, // 1: splav.replication.Identity.cluster:type_name -> splav.replication.Cluster
-	1, // 2: splav.replication.Cluster.founders:type_name -> splav.replication.Member
-	3, // 3: splav.replication.Checkpoint.position:type_name -> splav.replication.Position
-	5, // 4: splav.replication.Checkpoint.servers:type_name -> splav.replication.Server
-	7, // 5: splav.replication.Roster.peers:type_name -> splav.replication.Peer
-	1, // 6: splav.replication.Roster.removed:type_name -> splav.replication.Member
-	1, // 7: splav.replication.Peer.member:type_name -> splav.replication.Member
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	1,  // 0: splav.replication.Identity.member:type_name -> splav.replication.Member
+	2,  // 1: splav.replication.Identity.cluster:type_name -> splav.replication.Cluster
+	8,  // 2: splav.replication.Identity.book:type_name -> splav.replication.AddressBook
+	1,  // 3: splav.replication.Cluster.founders:type_name -> splav.replication.Member
+	3,  // 4: splav.replication.Checkpoint.position:type_name -> splav.replication.Position
+	5,  // 5: splav.replication.Checkpoint.servers:type_name -> splav.replication.Server
+	7,  // 6: splav.replication.Roster.peers:type_name -> splav.replication.Peer
+	1,  // 7: splav.replication.Roster.removed:type_name -> splav.replication.Member
+	1,  // 8: splav.replication.Peer.member:type_name -> splav.replication.Member
+	6,  // 9: splav.replication.AddressBook.roster:type_name -> splav.replication.Roster
+	10, // 10: splav.replication.AddressBook.routes:type_name -> splav.replication.AddressBook.RoutesEntry
+	9,  // 11: splav.replication.AddressBook.RoutesEntry.value:type_name -> splav.replication.Route
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_replication_replicationpb_stored_proto_init() }
@@ -621,7 +783,7 @@ func file_replication_replicationpb_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_replication_replicationpb_stored_proto_rawDesc), len(file_replication_replicationpb_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
