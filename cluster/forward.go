@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -88,7 +89,7 @@ func (c *Cluster) awaitMetadataLeader(ctx context.Context) (leader int32, err er
 	ctx, cancel := context.WithTimeout(ctx, leaderWait)
 	defer cancel()
 	if !c.await(ctx, func() bool { leader = c.metadataLeader(); return leader != replication.NoLeader }) {
-		return leader, fmt.Errorf("%w: the metadata has no leader; a majority of the founding nodes must be up", kerr.RequestTimedOut)
+		return leader, fmt.Errorf("%w: the metadata has no leader; a majority of its voters must be up", kerr.RequestTimedOut)
 	}
 	return leader, nil
 }
@@ -138,17 +139,19 @@ func (c *Cluster) decide(ctx context.Context, request *clusterpb.Request) (*clus
 	return reply, err
 }
 
-// circumstances has the founders as candidates, each with the disk it has now, or
-// else last registered. One that has not registered yet is about to, so it counts as up.
+// circumstances has the members as candidates, each with the disk it has now, or
+// else last registered. A founder that has not registered yet is about to, so it counts as up.
 func (c *Cluster) circumstances(image *Image) circumstances {
 	now := circumstances{lanes: c.lanes, incarnation: incarnation(c.host.Incarnation()), settings: c.settings}
-	for _, founder := range c.host.Nodes() {
-		next := candidate{Member: founder, up: true}
-		if node, registered := image.Node(founder.Node); registered {
-			next.Disk, next.up = node.Disk, false
+	for _, peer := range c.members(image) {
+		next := candidate{Member: replication.Member{Node: peer.Member.Node, Disk: idFrom(peer.Member.Disk)}}
+		if node, registered := image.Node(next.Node); registered {
+			next.Disk = node.Disk
+		} else {
+			next.up = slices.Contains(c.host.Founders(), next.Member)
 		}
 		// A node that was wiped is reachable before its registration commits.
-		if disk, reachable := c.host.Disk(founder.Node); reachable {
+		if disk, reachable := c.host.Disk(next.Node); reachable {
 			next.Disk, next.up = disk, true
 		}
 		now.candidates = append(now.candidates, next)

@@ -15,8 +15,15 @@ var (
 	errNoReplica       = fmt.Errorf("%w: this node has no replica of the partition", kerr.NotLeaderForPartition)
 )
 
-// Size is the number of nodes, up or down.
-func (c *Cluster) Size() int { return len(c.host.Nodes()) }
+// Size is the number of nodes, up or down, that are not leaving.
+func (c *Cluster) Size() (size int) {
+	for _, peer := range c.members(c.Image()) {
+		if !peer.Leaving {
+			size++
+		}
+	}
+	return size
+}
 
 // Brokers lists the nodes that clients can be sent to, by id.
 func (c *Cluster) Brokers() []Node {

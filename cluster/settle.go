@@ -48,14 +48,14 @@ func (c *Cluster) settle(ctx context.Context, request *clusterpb.Settle) {
 }
 
 func (c *Cluster) settleEverywhere(ctx context.Context, request *clusterpb.Settle) (led []uint32) {
-	founders := c.host.Nodes()
-	replies := make([]clusterpb.Settled, len(founders))
+	nodes := c.host.Nodes()
+	replies := make([]clusterpb.Settled, len(nodes))
 	var calls sync.WaitGroup
-	for i, founder := range founders {
-		if c.host.Reachable(founder.Node) {
+	for i, member := range nodes {
+		if c.host.Reachable(member.Node) {
 			calls.Go(func() {
 				// The change stands even if a node fails to answer; that node will catch up.
-				_ = c.call(ctx, founder.Node, settleMethod, request, &replies[i])
+				_ = c.call(ctx, member.Node, settleMethod, request, &replies[i])
 			})
 		}
 	}
