@@ -77,7 +77,7 @@ func (c *Config) check() error {
 	if _, listed := c.Peers[c.NodeID]; !listed && len(c.Peers) > 0 {
 		return fmt.Errorf("node %d is not among its own peers; check --node-id and --peers", c.NodeID)
 	}
-	return nil
+	return c.checkJoin()
 }
 
 // bind opens the listeners that were not given, and works out what to advertise.
@@ -98,7 +98,7 @@ func (c *Config) bind() (advertised cluster.Address, err error) {
 			return advertised, fmt.Errorf("cannot serve clients (--listen): %w", err)
 		}
 	}
-	if c.PeerListener == nil && len(c.Peers) > 0 {
+	if c.PeerListener == nil && (len(c.Peers) > 0 || c.PeerListen != "") {
 		if c.PeerListener, err = net.Listen("tcp", cmp.Or(c.PeerListen, c.Peers[c.NodeID])); err != nil {
 			return advertised, fmt.Errorf("cannot serve peers (--peer-listen): %w", err)
 		}

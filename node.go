@@ -78,7 +78,7 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 
 	n.host, err = replication.Start(ctx, replication.Options{
 		Node: config.NodeID, Dir: config.DataDir, FS: config.FS, Logger: logger,
-		Peers: config.Peers, Listener: config.PeerListener, Dial: config.Dial,
+		Peers: config.Peers, Join: config.Join, Address: config.peerAddress(n.advertised), Listener: config.PeerListener, Dial: config.Dial,
 		MaxLag: values.ReplicaLagTimeMax, CheckpointBytes: values.CheckpointBytes, CheckpointAge: values.CheckpointAge,
 	})
 	if err != nil {

@@ -84,7 +84,7 @@ type Cluster struct {
 }
 
 // Start opens the metadata and this node's shards. It returns once the node is
-// registered and its Image is current, which takes a majority of the founders.
+// registered and its Image is current, which takes a majority of the metadata's voters.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
 	host := options.Host
 	c := &Cluster{
@@ -102,7 +102,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	c.machine = newMachine(c.changed.fire)
 	c.machine.prepare = c.adoptSettings
 	var err error
-	c.metadata, err = replication.Open(host, replication.Spec{ID: metadataGroup, Founders: host.Founders(), Required: true}, c.machine)
+	c.metadata, err = replication.Open(host, replication.Spec{ID: metadataGroup, Founders: host.Founders(), Everywhere: true, Required: true}, c.machine)
 	if err != nil {
 		return nil, fmt.Errorf("opening the metadata: %w", err)
 	}
@@ -112,6 +112,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	serve(c, handBackMethod, c.handBackHere)
 	serve(c, quorumMethod, c.quorumHere)
 	c.tasks.Go(c.relayHostChanges)
+	c.startMembership()
 	c.tasks.Go(c.openShards)
 
 	if err := c.register(ctx); err != nil {
@@ -131,7 +132,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 // warm reports whether a first client would be served without having to retry.
 func (c *Cluster) warm() bool {
 	image := c.Image()
-	for _, founder := range c.host.Founders() {
+	for _, founder := range c.host.Nodes() {
 		// The founders of a new cluster were all up a moment ago, even one whose
 		// connection to this node is not made yet.
 		if expected := len(image.byID) == 0 || c.host.Reachable(founder.Node); expected && !c.isBroker(founder.Node) {

@@ -36,6 +36,7 @@ func (d *draft) apply(change *clusterpb.Change) bool {
 	for _, node := range change.Nodes {
 		d.putNode(decodeNode(node))
 	}
+	d.adoptMembership(change.Membership)
 	for _, s := range change.Founded {
 		d.shards = append(d.shards, decodeShard(s))
 	}

@@ -7,6 +7,7 @@ import (
 
 func encodeImage(image *Image) *clusterpb.Manifest {
 	manifest := &clusterpb.Manifest{Version: image.version, NextProducerId: image.nextProducerID, Forgotten: image.forgotten}
+	manifest.Membership = image.membership
 	for _, node := range image.nodes {
 		manifest.Nodes = append(manifest.Nodes, encodeNode(node))
 	}
@@ -33,6 +34,7 @@ func decodeImage(manifest *clusterpb.Manifest) *Image {
 		forgotten:       manifest.Forgotten,
 		settingsVersion: manifest.SettingsVersion,
 	}}
+	d.membership = manifest.Membership
 	for _, node := range manifest.Nodes {
 		d.putNode(decodeNode(node))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"splav/cluster/clusterpb"
 	"splav/replication"
 	"splav/settings"
 )
@@ -23,6 +24,8 @@ type Image struct {
 	byName map[string]*Topic
 	byID   map[[16]byte]*Topic
 	tables map[string]*Table
+
+	membership *clusterpb.Membership // nil until the first node registers
 
 	configs map[Resource]map[string]string // of nodes and groups
 	// settingsVersion is the last that changed a broker setting.

@@ -69,6 +69,7 @@ func plan(image *Image, now circumstances, request *clusterpb.Request) (*cluster
 	if request.Table != nil {
 		p.writeTable(request.Table)
 	}
+	p.planMembership()
 	p.change.Confirmations = request.Confirmations
 	if request.ProducerIds {
 		p.reserveProducerIDs()

@@ -11,7 +11,7 @@ import (
 // Image is current.
 func (c *Cluster) register(ctx context.Context) error {
 	for {
-		_, err := c.ask(ctx, &clusterpb.Request{Register: encodeNode(c.self)})
+		_, err := c.ask(ctx, &clusterpb.Request{Register: encodeNode(c.self), Membership: c.announcement()})
 		if err == nil {
 			return nil
 		}
@@ -25,11 +25,7 @@ func (c *Cluster) register(ctx context.Context) error {
 // stayRegistered undoes a registration from this node's previous life that
 // arrived after the present one's.
 func (c *Cluster) stayRegistered() {
-	overwritten := func() bool {
-		node, _ := c.Image().Node(c.self.ID)
-		return !node.registeredAs(c.self)
-	}
-	for c.await(c.running, overwritten) {
+	for c.await(c.running, c.needsRegistering) {
 		if c.register(c.running) != nil {
 			return
 		}

@@ -64,6 +64,9 @@ func (in *instance) handleVote(request *pb.Request, vote *pb.Vote) (*pb.Response
 		}
 		return &pb.Response{Term: result.Term, Accepted: result.Granted}, nil
 	}
+	// Given the id, Raft refuses a candidate whose promotion it has yet to hear of,
+	// even when nobody else could be elected to tell it.
+	header.ID = nil
 	result, err := deliver[raft.RequestVoteResponse](in.ctx, in, &raft.RequestVoteRequest{
 		RPCHeader: header, Term: request.Term, LastLogIndex: last.Index, LastLogTerm: last.Term, LeadershipTransfer: vote.Transfer,
 	})

@@ -30,9 +30,10 @@ type Change struct {
 	Base  uint64 `protobuf:"varint,8,opt,name=base,proto3" json:"base,omitempty"`
 	Table *Table `protobuf:"bytes,20,opt,name=table,proto3" json:"table,omitempty"`
 	// The version it makes: the next, or a far higher one after a forced recovery.
-	Version uint64   `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
-	Nodes   []*Node  `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	Founded []*Shard `protobuf:"bytes,3,rep,name=founded,proto3" json:"founded,omitempty"`
+	Version    uint64      `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Nodes      []*Node     `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Membership *Membership `protobuf:"bytes,40,opt,name=membership,proto3" json:"membership,omitempty"`
+	Founded    []*Shard    `protobuf:"bytes,3,rep,name=founded,proto3" json:"founded,omitempty"`
 	// New topics, or the whole new state of existing ones.
 	Topics        []*Topic        `protobuf:"bytes,4,rep,name=topics,proto3" json:"topics,omitempty"`
 	DeletedTopics [][]byte        `protobuf:"bytes,5,rep,name=deleted_topics,json=deletedTopics,proto3" json:"deleted_topics,omitempty"`
@@ -102,6 +103,13 @@ func (x *Change) GetNodes() []*Node {
 	return nil
 }
 
+func (x *Change) GetMembership() *Membership {
+	if x != nil {
+		return x.Membership
+	}
+	return nil
+}
+
 func (x *Change) GetFounded() []*Shard {
 	if x != nil {
 		return x.Founded
@@ -149,6 +157,7 @@ type Manifest struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	Version        uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Nodes          []*Node                `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Membership     *Membership            `protobuf:"bytes,40,opt,name=membership,proto3" json:"membership,omitempty"`
 	Shards         []*Shard               `protobuf:"bytes,3,rep,name=shards,proto3" json:"shards,omitempty"`
 	Tables         []*Table               `protobuf:"bytes,20,rep,name=tables,proto3" json:"tables,omitempty"`
 	Topics         []*Topic               `protobuf:"bytes,4,rep,name=topics,proto3" json:"topics,omitempty"`
@@ -202,6 +211,13 @@ func (x *Manifest) GetVersion() uint64 {
 func (x *Manifest) GetNodes() []*Node {
 	if x != nil {
 		return x.Nodes
+	}
+	return nil
+}
+
+func (x *Manifest) GetMembership() *Membership {
+	if x != nil {
+		return x.Membership
 	}
 	return nil
 }
@@ -837,21 +853,27 @@ var File_cluster_clusterpb_metadata_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\n" +
-	" cluster/clusterpb/metadata.proto\x12\rsplav.cluster\x1a\x1ecluster/clusterpb/tables.proto\"\xb1\x03\n" +
+	" cluster/clusterpb/metadata.proto\x12\rsplav.cluster\x1a\"cluster/clusterpb/membership.proto\x1a\x1ecluster/clusterpb/tables.proto\"\xec\x03\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04base\x18\b \x01(\x04R\x04base\x12*\n" +
 	"\x05table\x18\x14 \x01(\v2\x14.splav.cluster.TableR\x05table\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12)\n" +
-	"\x05nodes\x18\x02 \x03(\v2\x13.splav.cluster.NodeR\x05nodes\x12.\n" +
+	"\x05nodes\x18\x02 \x03(\v2\x13.splav.cluster.NodeR\x05nodes\x129\n" +
+	"\n" +
+	"membership\x18( \x01(\v2\x19.splav.cluster.MembershipR\n" +
+	"membership\x12.\n" +
 	"\afounded\x18\x03 \x03(\v2\x14.splav.cluster.ShardR\afounded\x12,\n" +
 	"\x06topics\x18\x04 \x03(\v2\x14.splav.cluster.TopicR\x06topics\x12%\n" +
 	"\x0edeleted_topics\x18\x05 \x03(\fR\rdeletedTopics\x12A\n" +
 	"\rconfirmations\x18\x06 \x03(\v2\x1b.splav.cluster.ConfirmationR\rconfirmations\x12(\n" +
 	"\x10next_producer_id\x18\a \x01(\x03R\x0enextProducerId\x120\n" +
-	"\aconfigs\x18\t \x03(\v2\x16.splav.cluster.ConfigsR\aconfigs\"\xfe\x02\n" +
+	"\aconfigs\x18\t \x03(\v2\x16.splav.cluster.ConfigsR\aconfigs\"\xb9\x03\n" +
 	"\bManifest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12)\n" +
-	"\x05nodes\x18\x02 \x03(\v2\x13.splav.cluster.NodeR\x05nodes\x12,\n" +
+	"\x05nodes\x18\x02 \x03(\v2\x13.splav.cluster.NodeR\x05nodes\x129\n" +
+	"\n" +
+	"membership\x18( \x01(\v2\x19.splav.cluster.MembershipR\n" +
+	"membership\x12,\n" +
 	"\x06shards\x18\x03 \x03(\v2\x14.splav.cluster.ShardR\x06shards\x12,\n" +
 	"\x06tables\x18\x14 \x03(\v2\x14.splav.cluster.TableR\x06tables\x12,\n" +
 	"\x06topics\x18\x04 \x03(\v2\x14.splav.cluster.TopicR\x06topics\x12(\n" +
@@ -938,30 +960,33 @@ var file_cluster_clusterpb_metadata_proto_goTypes = []any{
 	nil,                  // 11: splav.cluster.Configs.ValuesEntry
 	nil,                  // 12: splav.cluster.Topic.ConfigsEntry
 	(*Table)(nil),        // 13: splav.cluster.Table
+	(*Membership)(nil),   // 14: splav.cluster.Membership
 }
 var file_cluster_clusterpb_metadata_proto_depIdxs = []int32{
 	13, // 0: splav.cluster.Change.table:type_name -> splav.cluster.Table
 	3,  // 1: splav.cluster.Change.nodes:type_name -> splav.cluster.Node
-	5,  // 2: splav.cluster.Change.founded:type_name -> splav.cluster.Shard
-	9,  // 3: splav.cluster.Change.topics:type_name -> splav.cluster.Topic
-	8,  // 4: splav.cluster.Change.confirmations:type_name -> splav.cluster.Confirmation
-	2,  // 5: splav.cluster.Change.configs:type_name -> splav.cluster.Configs
-	3,  // 6: splav.cluster.Manifest.nodes:type_name -> splav.cluster.Node
-	5,  // 7: splav.cluster.Manifest.shards:type_name -> splav.cluster.Shard
-	13, // 8: splav.cluster.Manifest.tables:type_name -> splav.cluster.Table
-	9,  // 9: splav.cluster.Manifest.topics:type_name -> splav.cluster.Topic
-	2,  // 10: splav.cluster.Manifest.configs:type_name -> splav.cluster.Configs
-	11, // 11: splav.cluster.Configs.values:type_name -> splav.cluster.Configs.ValuesEntry
-	4,  // 12: splav.cluster.Node.endpoints:type_name -> splav.cluster.Endpoint
-	6,  // 13: splav.cluster.Shard.founders:type_name -> splav.cluster.Founder
-	7,  // 14: splav.cluster.Shard.tombstones:type_name -> splav.cluster.Tombstone
-	12, // 15: splav.cluster.Topic.configs:type_name -> splav.cluster.Topic.ConfigsEntry
-	10, // 16: splav.cluster.Topic.partitions:type_name -> splav.cluster.Partition
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	14, // 2: splav.cluster.Change.membership:type_name -> splav.cluster.Membership
+	5,  // 3: splav.cluster.Change.founded:type_name -> splav.cluster.Shard
+	9,  // 4: splav.cluster.Change.topics:type_name -> splav.cluster.Topic
+	8,  // 5: splav.cluster.Change.confirmations:type_name -> splav.cluster.Confirmation
+	2,  // 6: splav.cluster.Change.configs:type_name -> splav.cluster.Configs
+	3,  // 7: splav.cluster.Manifest.nodes:type_name -> splav.cluster.Node
+	14, // 8: splav.cluster.Manifest.membership:type_name -> splav.cluster.Membership
+	5,  // 9: splav.cluster.Manifest.shards:type_name -> splav.cluster.Shard
+	13, // 10: splav.cluster.Manifest.tables:type_name -> splav.cluster.Table
+	9,  // 11: splav.cluster.Manifest.topics:type_name -> splav.cluster.Topic
+	2,  // 12: splav.cluster.Manifest.configs:type_name -> splav.cluster.Configs
+	11, // 13: splav.cluster.Configs.values:type_name -> splav.cluster.Configs.ValuesEntry
+	4,  // 14: splav.cluster.Node.endpoints:type_name -> splav.cluster.Endpoint
+	6,  // 15: splav.cluster.Shard.founders:type_name -> splav.cluster.Founder
+	7,  // 16: splav.cluster.Shard.tombstones:type_name -> splav.cluster.Tombstone
+	12, // 17: splav.cluster.Topic.configs:type_name -> splav.cluster.Topic.ConfigsEntry
+	10, // 18: splav.cluster.Topic.partitions:type_name -> splav.cluster.Partition
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_metadata_proto_init() }
@@ -969,6 +994,7 @@ func file_cluster_clusterpb_metadata_proto_init() {
 	if File_cluster_clusterpb_metadata_proto != nil {
 		return
 	}
+	file_cluster_clusterpb_membership_proto_init()
 	file_cluster_clusterpb_tables_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

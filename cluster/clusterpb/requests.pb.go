@@ -28,6 +28,7 @@ const (
 type Request struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Register      *Node                  `protobuf:"bytes,1,opt,name=register,proto3" json:"register,omitempty"`
+	Membership    *MembershipRequest     `protobuf:"bytes,40,opt,name=membership,proto3" json:"membership,omitempty"`
 	Creations     []*Creation            `protobuf:"bytes,2,rep,name=creations,proto3" json:"creations,omitempty"`
 	Growths       []*Growth              `protobuf:"bytes,3,rep,name=growths,proto3" json:"growths,omitempty"`
 	Deletions     [][]byte               `protobuf:"bytes,4,rep,name=deletions,proto3" json:"deletions,omitempty"`
@@ -76,6 +77,13 @@ func (*Request) Descriptor() ([]byte, []int) {
 func (x *Request) GetRegister() *Node {
 	if x != nil {
 		return x.Register
+	}
+	return nil
+}
+
+func (x *Request) GetMembership() *MembershipRequest {
+	if x != nil {
+		return x.Membership
 	}
 	return nil
 }
@@ -1043,9 +1051,12 @@ var File_cluster_clusterpb_requests_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\n" +
-	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a cluster/clusterpb/metadata.proto\x1a\x1ecluster/clusterpb/tables.proto\"\xf4\x03\n" +
+	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a\"cluster/clusterpb/membership.proto\x1a cluster/clusterpb/metadata.proto\x1a\x1ecluster/clusterpb/tables.proto\"\xb6\x04\n" +
 	"\aRequest\x12/\n" +
-	"\bregister\x18\x01 \x01(\v2\x13.splav.cluster.NodeR\bregister\x125\n" +
+	"\bregister\x18\x01 \x01(\v2\x13.splav.cluster.NodeR\bregister\x12@\n" +
+	"\n" +
+	"membership\x18( \x01(\v2 .splav.cluster.MembershipRequestR\n" +
+	"membership\x125\n" +
 	"\tcreations\x18\x02 \x03(\v2\x17.splav.cluster.CreationR\tcreations\x12/\n" +
 	"\agrowths\x18\x03 \x03(\v2\x15.splav.cluster.GrowthR\agrowths\x12\x1c\n" +
 	"\tdeletions\x18\x04 \x03(\fR\tdeletions\x12A\n" +
@@ -1139,46 +1150,48 @@ func file_cluster_clusterpb_requests_proto_rawDescGZIP() []byte {
 
 var file_cluster_clusterpb_requests_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_cluster_clusterpb_requests_proto_goTypes = []any{
-	(*Request)(nil),        // 0: splav.cluster.Request
-	(*Drain)(nil),          // 1: splav.cluster.Drain
-	(*Alteration)(nil),     // 2: splav.cluster.Alteration
-	(*Edit)(nil),           // 3: splav.cluster.Edit
-	(*Creation)(nil),       // 4: splav.cluster.Creation
-	(*Growth)(nil),         // 5: splav.cluster.Growth
-	(*Layout)(nil),         // 6: splav.cluster.Layout
-	(*Replicas)(nil),       // 7: splav.cluster.Replicas
-	(*Reply)(nil),          // 8: splav.cluster.Reply
-	(*Outcome)(nil),        // 9: splav.cluster.Outcome
-	(*Settle)(nil),         // 10: splav.cluster.Settle
-	(*HandBack)(nil),       // 11: splav.cluster.HandBack
-	(*Quorum)(nil),         // 12: splav.cluster.Quorum
-	(*Settled)(nil),        // 13: splav.cluster.Settled
-	nil,                    // 14: splav.cluster.Creation.ConfigsEntry
-	(*Quorum_Replica)(nil), // 15: splav.cluster.Quorum.Replica
-	(*Node)(nil),           // 16: splav.cluster.Node
-	(*Confirmation)(nil),   // 17: splav.cluster.Confirmation
-	(*Table)(nil),          // 18: splav.cluster.Table
+	(*Request)(nil),           // 0: splav.cluster.Request
+	(*Drain)(nil),             // 1: splav.cluster.Drain
+	(*Alteration)(nil),        // 2: splav.cluster.Alteration
+	(*Edit)(nil),              // 3: splav.cluster.Edit
+	(*Creation)(nil),          // 4: splav.cluster.Creation
+	(*Growth)(nil),            // 5: splav.cluster.Growth
+	(*Layout)(nil),            // 6: splav.cluster.Layout
+	(*Replicas)(nil),          // 7: splav.cluster.Replicas
+	(*Reply)(nil),             // 8: splav.cluster.Reply
+	(*Outcome)(nil),           // 9: splav.cluster.Outcome
+	(*Settle)(nil),            // 10: splav.cluster.Settle
+	(*HandBack)(nil),          // 11: splav.cluster.HandBack
+	(*Quorum)(nil),            // 12: splav.cluster.Quorum
+	(*Settled)(nil),           // 13: splav.cluster.Settled
+	nil,                       // 14: splav.cluster.Creation.ConfigsEntry
+	(*Quorum_Replica)(nil),    // 15: splav.cluster.Quorum.Replica
+	(*Node)(nil),              // 16: splav.cluster.Node
+	(*MembershipRequest)(nil), // 17: splav.cluster.MembershipRequest
+	(*Confirmation)(nil),      // 18: splav.cluster.Confirmation
+	(*Table)(nil),             // 19: splav.cluster.Table
 }
 var file_cluster_clusterpb_requests_proto_depIdxs = []int32{
 	16, // 0: splav.cluster.Request.register:type_name -> splav.cluster.Node
-	4,  // 1: splav.cluster.Request.creations:type_name -> splav.cluster.Creation
-	5,  // 2: splav.cluster.Request.growths:type_name -> splav.cluster.Growth
-	17, // 3: splav.cluster.Request.confirmations:type_name -> splav.cluster.Confirmation
-	18, // 4: splav.cluster.Request.table:type_name -> splav.cluster.Table
-	2,  // 5: splav.cluster.Request.alterations:type_name -> splav.cluster.Alteration
-	1,  // 6: splav.cluster.Request.drain:type_name -> splav.cluster.Drain
-	3,  // 7: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
-	14, // 8: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
-	6,  // 9: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
-	7,  // 10: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
-	7,  // 11: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
-	9,  // 12: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
-	15, // 13: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	17, // 1: splav.cluster.Request.membership:type_name -> splav.cluster.MembershipRequest
+	4,  // 2: splav.cluster.Request.creations:type_name -> splav.cluster.Creation
+	5,  // 3: splav.cluster.Request.growths:type_name -> splav.cluster.Growth
+	18, // 4: splav.cluster.Request.confirmations:type_name -> splav.cluster.Confirmation
+	19, // 5: splav.cluster.Request.table:type_name -> splav.cluster.Table
+	2,  // 6: splav.cluster.Request.alterations:type_name -> splav.cluster.Alteration
+	1,  // 7: splav.cluster.Request.drain:type_name -> splav.cluster.Drain
+	3,  // 8: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
+	14, // 9: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
+	6,  // 10: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
+	7,  // 11: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
+	7,  // 12: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
+	9,  // 13: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
+	15, // 14: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_requests_proto_init() }
@@ -1186,6 +1199,7 @@ func file_cluster_clusterpb_requests_proto_init() {
 	if File_cluster_clusterpb_requests_proto != nil {
 		return
 	}
+	file_cluster_clusterpb_membership_proto_init()
 	file_cluster_clusterpb_metadata_proto_init()
 	file_cluster_clusterpb_tables_proto_init()
 	type x struct{}
