@@ -35,6 +35,10 @@ type ACL struct {
 	Permission kmsg.ACLPermissionType
 }
 
+func (a ACL) String() string {
+	return fmt.Sprintf("%s %s from %s to %s %s %s %q", a.Permission, a.Principal, a.Host, a.Operation, a.Pattern, a.Resource, a.Name)
+}
+
 func (a ACL) check() error {
 	invalid := func(format string, values ...any) error {
 		return fmt.Errorf("%w: %s", kerr.InvalidRequest, fmt.Sprintf(format, values...))

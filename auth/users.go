@@ -149,6 +149,13 @@ func (c UserChange) apply(user User) (User, error) {
 	if err := checkUserName(c.Name); err != nil {
 		return user, err
 	}
+	named := slices.Clone(c.Delete)
+	for _, credential := range c.Set {
+		named = append(named, credential.Mechanism)
+	}
+	if slices.Sort(named); len(slices.Compact(named)) < len(c.Delete)+len(c.Set) {
+		return user, fmt.Errorf("%w: one of the user's mechanisms is named more than once", kerr.DuplicateResource)
+	}
 	verifiers := map[Mechanism]Verifier{}
 	for _, v := range user.Verifiers {
 		verifiers[v.Mechanism] = v

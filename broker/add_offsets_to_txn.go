@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -10,8 +11,12 @@ import (
 	"splav/txn"
 )
 
-func (b *Broker) addOffsetsToTxn(ctx context.Context, _ protocol.Client, request *kmsg.AddOffsetsToTxnRequest) *kmsg.AddOffsetsToTxnResponse {
-	offsets, err := b.offsetsPartition(ctx, request.Group)
+func (b *Broker) addOffsetsToTxn(ctx context.Context, client protocol.Client, request *kmsg.AddOffsetsToTxnRequest) *kmsg.AddOffsetsToTxnResponse {
+	var offsets txn.Partition
+	err := cmp.Or(b.authorize(client, transactionWrite, request.TransactionalID), b.authorize(client, groupRead, request.Group))
+	if err == nil {
+		offsets, err = b.offsetsPartition(ctx, request.Group)
+	}
 	if err == nil {
 		producer := txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}
 		_, err = b.transactions.Add(ctx, request.TransactionalID, producer, []txn.Partition{offsets})

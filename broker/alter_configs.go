@@ -13,7 +13,7 @@ import (
 )
 
 // alterConfigs replaces all that is set on each resource.
-func (b *Broker) alterConfigs(ctx context.Context, _ protocol.Client, request *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
+func (b *Broker) alterConfigs(ctx context.Context, client protocol.Client, request *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
 	resources := make([]kmsg.IncrementalAlterConfigsRequestResource, len(request.Resources))
 	for i, resource := range request.Resources {
 		resources[i].ResourceType, resources[i].ResourceName = resource.ResourceType, resource.ResourceName
@@ -24,20 +24,20 @@ func (b *Broker) alterConfigs(ctx context.Context, _ protocol.Client, request *k
 		}
 	}
 	response := kmsg.NewPtrAlterConfigsResponse()
-	for _, result := range b.alter(ctx, resources, true, request.ValidateOnly) {
+	for _, result := range b.alter(ctx, client, resources, true, request.ValidateOnly) {
 		response.Resources = append(response.Resources, kmsg.AlterConfigsResponseResource(result))
 	}
 	return response
 }
 
-func (b *Broker) incrementalAlterConfigs(ctx context.Context, _ protocol.Client, request *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
+func (b *Broker) incrementalAlterConfigs(ctx context.Context, client protocol.Client, request *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
 	response := kmsg.NewPtrIncrementalAlterConfigsResponse()
-	response.Resources = b.alter(ctx, request.Resources, false, request.ValidateOnly)
+	response.Resources = b.alter(ctx, client, request.Resources, false, request.ValidateOnly)
 	return response
 }
 
 func (b *Broker) alter(
-	ctx context.Context, resources []kmsg.IncrementalAlterConfigsRequestResource, replace, validateOnly bool,
+	ctx context.Context, client protocol.Client, resources []kmsg.IncrementalAlterConfigsRequestResource, replace, validateOnly bool,
 ) []kmsg.IncrementalAlterConfigsResponseResource {
 	ctx, cancel := context.WithTimeout(ctx, defaultWait)
 	defer cancel()
@@ -51,6 +51,9 @@ func (b *Broker) alter(
 	var asked []int
 	for i, r := range resources {
 		a := cluster.Alteration{Resource: cluster.Resource{Kind: r.ResourceType, Name: r.ResourceName}, Replace: replace}
+		if errs[i] = b.authorizeConfigs(client, kmsg.ACLOperationAlterConfigs, a.Resource); errs[i] != nil {
+			continue
+		}
 		if mentions[a.Resource] > 1 {
 			errs[i] = fmt.Errorf("%w: the resource is named more than once", kerr.InvalidRequest)
 		} else if a.Edits, errs[i] = configEdits(r.Configs); errs[i] == nil {

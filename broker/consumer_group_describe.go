@@ -2,7 +2,10 @@ package broker
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"splav/group/consumer"
@@ -15,11 +18,18 @@ const (
 	consumerMember = 1
 )
 
-func (b *Broker) consumerGroupDescribe(ctx context.Context, _ protocol.Client, request *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
-	ids := distinct(request.Groups)
-	descriptions, errs := b.groups.DescribeConsumers(ctx, ids)
+func (b *Broker) consumerGroupDescribe(ctx context.Context, client protocol.Client, request *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
 	response := kmsg.NewPtrConsumerGroupDescribeResponse()
+	ids := b.permitted(client, groupDescribe, distinct(request.Groups), func(id string, err error) {
+		refused := kmsg.NewConsumerGroupDescribeResponseGroup()
+		refused.Group, refused.ErrorCode, refused.ErrorMessage = id, protocol.ErrorCode(err), protocol.ErrorMessage(err)
+		response.Groups = append(response.Groups, refused)
+	})
+	descriptions, errs := b.groups.DescribeConsumers(ctx, ids)
 	for i, id := range ids {
+		if errs[i] == nil && !b.maySeeAssignments(client, descriptions[i].Members) {
+			errs[i] = fmt.Errorf("%w: the group reads topics that %s may not describe", kerr.TopicAuthorizationFailed, client.Principal)
+		}
 		described := kmsg.NewConsumerGroupDescribeResponseGroup()
 		described.Group, described.ErrorCode, described.ErrorMessage = id, protocol.ErrorCode(errs[i]), protocol.ErrorMessage(errs[i])
 		if description := descriptions[i]; errs[i] == nil {
@@ -29,12 +39,19 @@ func (b *Broker) consumerGroupDescribe(ctx context.Context, _ protocol.Client, r
 				described.Members = append(described.Members, describedConsumer(member))
 			}
 			if request.IncludeAuthorizedOperations {
-				described.AuthorizedOperations = groupOperations
+				described.AuthorizedOperations = b.operations(client, kmsg.ACLResourceTypeGroup, id)
 			}
 		}
 		response.Groups = append(response.Groups, described)
 	}
 	return response
+}
+
+func (b *Broker) maySeeAssignments(client protocol.Client, members []consumer.MemberDescription) bool {
+	hidden := func(topic consumer.TopicPartitions) bool { return !b.allows(client, topicDescribe, topic.Name) }
+	return !slices.ContainsFunc(members, func(m consumer.MemberDescription) bool {
+		return slices.ContainsFunc(m.Assignment, hidden) || slices.ContainsFunc(m.Target, hidden)
+	})
 }
 
 func describedConsumer(member consumer.MemberDescription) kmsg.ConsumerGroupDescribeResponseGroupMember {

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -26,6 +27,9 @@ func (b *Broker) consumerGroupHeartbeat(ctx context.Context, client protocol.Cli
 		Regex:            request.SubscribedTopicRegex,
 		Assignor:         request.ServerAssignor,
 	}
+	if b.authorizer.Enforced() {
+		heartbeat.MaySee = func(topic string) bool { return b.allows(client, topicDescribe, topic) }
+	}
 	if request.Topics != nil {
 		heartbeat.Owned = make([]consumer.TopicPartitions, len(request.Topics))
 	}
@@ -33,10 +37,14 @@ func (b *Broker) consumerGroupHeartbeat(ctx context.Context, client protocol.Cli
 		heartbeat.Owned[i] = consumer.TopicPartitions{ID: topic.TopicID, Partitions: topic.Partitions}
 	}
 	var result consumer.HeartbeatResult
-	var err error
-	if request.Version >= 1 && strings.TrimSpace(request.MemberID) == "" {
+	err := b.authorize(client, groupRead, request.Group)
+	for _, topic := range request.SubscribedTopicNames {
+		err = cmp.Or(err, b.authorize(client, topicDescribe, topic))
+	}
+	if err == nil && request.Version >= 1 && strings.TrimSpace(request.MemberID) == "" {
 		err = fmt.Errorf("%w: from version 1 a member chooses its own id", kerr.InvalidRequest)
-	} else {
+	}
+	if err == nil {
 		result, err = b.groups.ConsumerHeartbeat(ctx, request.Group, &heartbeat)
 	}
 

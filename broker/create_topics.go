@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -11,7 +12,7 @@ import (
 	"splav/protocol"
 )
 
-func (b *Broker) createTopics(ctx context.Context, _ protocol.Client, request *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
+func (b *Broker) createTopics(ctx context.Context, client protocol.Client, request *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout(request.TimeoutMillis))
 	defer cancel()
 
@@ -26,14 +27,14 @@ func (b *Broker) createTopics(ctx context.Context, _ protocol.Client, request *k
 		if mentions[topic.Name] > 1 {
 			err = fmt.Errorf("%w: topic %q is named more than once", kerr.InvalidRequest, topic.Name)
 		}
-		if err != nil {
-			response.Topics = append(response.Topics, b.createdTopic(topic, cluster.Created{Err: err}))
+		if err = cmp.Or(b.authorizeCreation(client, topic.Name), err); err != nil {
+			response.Topics = append(response.Topics, b.createdTopic(client, topic, cluster.Created{Err: err}))
 			continue
 		}
 		wanted = append(wanted, topic)
 	}
 	for i, created := range b.cluster.CreateTopics(ctx, wanted, request.ValidateOnly) {
-		response.Topics = append(response.Topics, b.createdTopic(wanted[i], created))
+		response.Topics = append(response.Topics, b.createdTopic(client, wanted[i], created))
 	}
 	return response
 }
@@ -55,14 +56,18 @@ func newTopic(requested kmsg.CreateTopicsRequestTopic) (cluster.NewTopic, error)
 	return topic, nil
 }
 
-func (b *Broker) createdTopic(wanted cluster.NewTopic, created cluster.Created) kmsg.CreateTopicsResponseTopic {
+func (b *Broker) createdTopic(client protocol.Client, wanted cluster.NewTopic, created cluster.Created) kmsg.CreateTopicsResponseTopic {
 	topic := kmsg.NewCreateTopicsResponseTopic()
 	topic.Topic = wanted.Name
 	if created.Err != nil {
 		topic.ErrorCode, topic.ErrorMessage = protocol.ErrorCode(created.Err), protocol.ErrorMessage(created.Err)
 		return topic
 	}
-	topic.TopicID, topic.NumPartitions, topic.ReplicationFactor = created.ID, created.Partitions, created.ReplicationFactor
+	topic.TopicID = created.ID
+	if topic.ConfigErrorCode = protocol.ErrorCode(b.authorize(client, topicDescribeConfigs, wanted.Name)); topic.ConfigErrorCode != 0 {
+		return topic
+	}
+	topic.NumPartitions, topic.ReplicationFactor = created.Partitions, created.ReplicationFactor
 	for _, entry := range b.cluster.Settings().DescribeTopic(wanted.Configs, int(created.ReplicationFactor)) {
 		topic.Configs = append(topic.Configs, kmsg.CreateTopicsResponseTopicConfig{
 			Name: entry.Name, Value: entry.Value, ReadOnly: entry.ReadOnly, Source: int8(entry.Source),

@@ -8,13 +8,16 @@ import (
 	"splav/protocol"
 )
 
-func (b *Broker) deleteGroups(ctx context.Context, _ protocol.Client, request *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
-	ids := distinct(request.Groups)
+func (b *Broker) deleteGroups(ctx context.Context, client protocol.Client, request *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
 	response := kmsg.NewPtrDeleteGroupsResponse()
-	for i, err := range b.groups.Delete(ctx, ids) {
+	answer := func(id string, err error) {
 		response.Groups = append(response.Groups, kmsg.DeleteGroupsResponseGroup{
-			Group: ids[i], ErrorCode: protocol.ErrorCode(err), ErrorMessage: protocol.ErrorMessage(err),
+			Group: id, ErrorCode: protocol.ErrorCode(err), ErrorMessage: protocol.ErrorMessage(err),
 		})
+	}
+	ids := b.permitted(client, groupDelete, distinct(request.Groups), answer)
+	for i, err := range b.groups.Delete(ctx, ids) {
+		answer(ids[i], err)
 	}
 	return response
 }

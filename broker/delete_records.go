@@ -11,7 +11,7 @@ import (
 	"splav/protocol"
 )
 
-func (b *Broker) deleteRecords(ctx context.Context, _ protocol.Client, request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+func (b *Broker) deleteRecords(ctx context.Context, client protocol.Client, request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout(request.TimeoutMillis))
 	defer cancel()
 
@@ -19,12 +19,14 @@ func (b *Broker) deleteRecords(ctx context.Context, _ protocol.Client, request *
 	deletions := make([][]partition.Deletion, len(request.Topics))
 	byShard := map[*partition.Shard][]*partition.Deletion{}
 	for i, requested := range request.Topics {
-		topic := image.Topic(requested.Topic)
+		topic, refusal := b.permittedTopic(client, topicDelete, image, topicName{name: requested.Topic})
 		deletions[i] = make([]partition.Deletion, len(requested.Partitions))
 		for j, wanted := range requested.Partitions {
 			d := &deletions[i][j]
 			d.Before = wanted.Offset
-			if topic != nil && topic.Internal {
+			if refusal != nil {
+				d.Err = refusal
+			} else if topic.Internal {
 				d.Err = kerr.InvalidTopicException
 			} else if d.Partition, d.Err = b.cluster.Local(topic, wanted.Partition); d.Err == nil {
 				byShard[d.Partition.Shard()] = append(byShard[d.Partition.Shard()], d)

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"splav/auth"
 	"splav/cluster"
 	"splav/protocol"
 )
@@ -17,7 +18,7 @@ const (
 	controllerEndpoint = 2
 )
 
-func (b *Broker) describeCluster(_ context.Context, _ protocol.Client, request *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
+func (b *Broker) describeCluster(_ context.Context, client protocol.Client, request *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
 	response := kmsg.NewPtrDescribeClusterResponse()
 	if err := checkEndpointType(request.EndpointType); err != nil {
 		response.ErrorCode, response.ErrorMessage = protocol.ErrorCode(err), protocol.ErrorMessage(err)
@@ -25,7 +26,7 @@ func (b *Broker) describeCluster(_ context.Context, _ protocol.Client, request *
 	}
 	response.ClusterID = b.cluster.ID()
 	if request.IncludeClusterAuthorizedOperations {
-		response.ClusterAuthorizedOperations = clusterOperations
+		response.ClusterAuthorizedOperations = b.clusterOperations(client)
 	}
 	reachable, controller := b.brokersAndController()
 	response.ControllerID = controller
@@ -37,6 +38,14 @@ func (b *Broker) describeCluster(_ context.Context, _ protocol.Client, request *
 		}
 	}
 	return response
+}
+
+// clusterOperations are none, as in Kafka, for a client that may not describe the cluster.
+func (b *Broker) clusterOperations(client protocol.Client) int32 {
+	if !b.allows(client, clusterDescribe, auth.ClusterName) {
+		return 0
+	}
+	return b.operations(client, kmsg.ACLResourceTypeCluster, auth.ClusterName)
 }
 
 func checkEndpointType(endpointType int8) error {

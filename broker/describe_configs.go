@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,7 +14,7 @@ import (
 	"splav/settings"
 )
 
-func (b *Broker) describeConfigs(_ context.Context, _ protocol.Client, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+func (b *Broker) describeConfigs(_ context.Context, client protocol.Client, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
 	type resourceKey struct {
 		kind kmsg.ConfigResourceType
 		name string
@@ -23,7 +24,7 @@ func (b *Broker) describeConfigs(_ context.Context, _ protocol.Client, request *
 	})
 	response := kmsg.NewPtrDescribeConfigsResponse()
 	for _, resource := range resources {
-		entries, err := b.configEntries(resource.ResourceType, resource.ResourceName)
+		entries, err := b.configEntries(client, resource.ResourceType, resource.ResourceName)
 		described := kmsg.DescribeConfigsResponseResource{
 			ErrorCode: protocol.ErrorCode(err), ErrorMessage: protocol.ErrorMessage(err),
 			ResourceType: resource.ResourceType, ResourceName: resource.ResourceName,
@@ -38,9 +39,9 @@ func (b *Broker) describeConfigs(_ context.Context, _ protocol.Client, request *
 	return response
 }
 
-func (b *Broker) configEntries(kind kmsg.ConfigResourceType, name string) ([]settings.Entry, error) {
+func (b *Broker) configEntries(client protocol.Client, kind kmsg.ConfigResourceType, name string) ([]settings.Entry, error) {
 	resource, current := cluster.Resource{Kind: kind, Name: name}, b.cluster.Settings()
-	if err := b.cluster.CheckResource(resource); err != nil {
+	if err := cmp.Or(b.authorizeConfigs(client, kmsg.ACLOperationDescribeConfigs, resource), b.cluster.CheckResource(resource)); err != nil {
 		return nil, err
 	}
 	switch kind {
@@ -66,6 +67,7 @@ func (b *Broker) configEntries(kind kmsg.ConfigResourceType, name string) ([]set
 func describeConfig(entry settings.Entry, request *kmsg.DescribeConfigsRequest) kmsg.DescribeConfigsResponseResourceConfig {
 	config := kmsg.DescribeConfigsResponseResourceConfig{
 		Name: entry.Name, Value: entry.Value, ReadOnly: entry.ReadOnly, Source: entry.Source, ConfigType: entry.Type,
+		IsSensitive: entry.Type == kmsg.ConfigTypePassword,
 	}
 	if request.IncludeDocumentation {
 		config.Documentation = &entry.Doc

@@ -10,14 +10,14 @@ import (
 	"splav/protocol"
 )
 
-// groupOperations is all that can be done to a group, as Kafka's bit set.
-const groupOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationDescribe |
-	1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
-
-func (b *Broker) describeGroups(ctx context.Context, _ protocol.Client, request *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
-	ids := distinct(request.Groups)
-	descriptions, errs := b.groups.Describe(ctx, ids)
+func (b *Broker) describeGroups(ctx context.Context, client protocol.Client, request *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
 	response := kmsg.NewPtrDescribeGroupsResponse()
+	ids := b.permitted(client, groupDescribe, distinct(request.Groups), func(id string, err error) {
+		refused := kmsg.NewDescribeGroupsResponseGroup()
+		refused.Group, refused.ErrorCode, refused.ErrorMessage = id, protocol.ErrorCode(err), protocol.ErrorMessage(err)
+		response.Groups = append(response.Groups, refused)
+	})
+	descriptions, errs := b.groups.Describe(ctx, ids)
 	for i, id := range ids {
 		described, err := kmsg.NewDescribeGroupsResponseGroup(), errs[i]
 		described.Group = id
@@ -41,7 +41,7 @@ func (b *Broker) describeGroups(ctx context.Context, _ protocol.Client, request 
 		}
 		described.ErrorCode, described.ErrorMessage = protocol.ErrorCode(err), protocol.ErrorMessage(err)
 		if err == nil && request.IncludeAuthorizedOperations {
-			described.AuthorizedOperations = groupOperations
+			described.AuthorizedOperations = b.operations(client, kmsg.ACLResourceTypeGroup, id)
 		}
 		response.Groups = append(response.Groups, described)
 	}

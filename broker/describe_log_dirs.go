@@ -9,7 +9,11 @@ import (
 	"splav/protocol"
 )
 
-func (b *Broker) describeLogDirs(_ context.Context, _ protocol.Client, request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
+func (b *Broker) describeLogDirs(_ context.Context, client protocol.Client, request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
+	response := kmsg.NewPtrDescribeLogDirsResponse()
+	if response.ErrorCode = protocol.ErrorCode(b.authorizeCluster(client, clusterDescribe)); response.ErrorCode != 0 {
+		return response
+	}
 	image := b.cluster.Image()
 	wanted := map[partition.ID]bool{}
 	for _, requested := range request.Topics {
@@ -36,7 +40,6 @@ func (b *Broker) describeLogDirs(_ context.Context, _ protocol.Client, request *
 			dir.Topics = append(dir.Topics, described)
 		}
 	}
-	response := kmsg.NewPtrDescribeLogDirsResponse()
 	response.Dirs = []kmsg.DescribeLogDirsResponseDir{dir}
 	return response
 }

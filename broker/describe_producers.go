@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -9,15 +10,16 @@ import (
 	"splav/protocol"
 )
 
-func (b *Broker) describeProducers(_ context.Context, _ protocol.Client, request *kmsg.DescribeProducersRequest) *kmsg.DescribeProducersResponse {
+func (b *Broker) describeProducers(_ context.Context, client protocol.Client, request *kmsg.DescribeProducersRequest) *kmsg.DescribeProducersResponse {
 	response, image := kmsg.NewPtrDescribeProducersResponse(), b.cluster.Image()
 	// Repeats would let a small request ask for a huge reply.
 	for _, named := range distinctBy(request.Topics, func(t kmsg.DescribeProducersRequestTopic) string { return t.Topic }) {
 		topic := kmsg.DescribeProducersResponseTopic{Topic: named.Topic}
+		refusal := b.authorize(client, topicRead, named.Topic)
 		for _, index := range distinct(named.Partitions) {
 			var producers []partition.Producer
 			led, err := b.cluster.Local(image.Topic(named.Topic), index)
-			if err == nil {
+			if err = cmp.Or(refusal, err); err == nil {
 				producers, err = led.Producers()
 			}
 			answer := kmsg.DescribeProducersResponseTopicPartition{Partition: index, ErrorCode: protocol.ErrorCode(err), ErrorMessage: protocol.ErrorMessage(err)}

@@ -12,8 +12,12 @@ import (
 // metadataTopic is the name by which Kafka's tools ask about the metadata group.
 const metadataTopic = "__cluster_metadata"
 
-func (b *Broker) describeQuorum(ctx context.Context, _ protocol.Client, request *kmsg.DescribeQuorumRequest) *kmsg.DescribeQuorumResponse {
+func (b *Broker) describeQuorum(ctx context.Context, client protocol.Client, request *kmsg.DescribeQuorumRequest) *kmsg.DescribeQuorumResponse {
 	response := kmsg.NewPtrDescribeQuorumResponse()
+	if err := b.authorizeCluster(client, clusterDescribe); err != nil {
+		response.ErrorCode, response.ErrorMessage = protocol.ErrorCode(err), protocol.ErrorMessage(err)
+		return response
+	}
 	if topics := request.Topics; len(topics) != 1 || topics[0].Topic != metadataTopic ||
 		len(topics[0].Partitions) != 1 || topics[0].Partitions[0].Partition != 0 {
 		response.Topics = unknownQuorums(topics)

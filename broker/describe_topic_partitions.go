@@ -15,7 +15,7 @@ import (
 // maxDescribedPartitions is the size of a page, as in Kafka.
 const maxDescribedPartitions = 2000
 
-func (b *Broker) describeTopicPartitions(_ context.Context, _ protocol.Client, request *kmsg.DescribeTopicPartitionsRequest) *kmsg.DescribeTopicPartitionsResponse {
+func (b *Broker) describeTopicPartitions(_ context.Context, client protocol.Client, request *kmsg.DescribeTopicPartitionsRequest) *kmsg.DescribeTopicPartitionsResponse {
 	response := kmsg.NewPtrDescribeTopicPartitionsResponse()
 	image := b.cluster.Image()
 	names := describedNames(image, request.Topics)
@@ -28,7 +28,12 @@ func (b *Broker) describeTopicPartitions(_ context.Context, _ protocol.Client, r
 		return response
 	}
 	room := min(max(int(request.ResponsePartitionLimit), 1), maxDescribedPartitions)
-	for _, name := range names[from:] {
+	names = b.permitted(client, topicDescribe, names[from:], func(name string, err error) {
+		if len(request.Topics) > 0 {
+			response.Topics = append(response.Topics, undescribedTopic(name, err))
+		}
+	})
+	for _, name := range names {
 		if room == 0 {
 			response.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
 			break
@@ -36,7 +41,7 @@ func (b *Broker) describeTopicPartitions(_ context.Context, _ protocol.Client, r
 		topic := image.Topic(name)
 		if topic == nil {
 			missing := undescribedTopic(name, cmp.Or(cluster.ValidateTopicName(name), error(kerr.UnknownTopicOrPartition)))
-			missing.AuthorizedOperations = topicOperations
+			missing.AuthorizedOperations = b.operations(client, kmsg.ACLResourceTypeTopic, name)
 			response.Topics = append(response.Topics, missing)
 			continue
 		}
@@ -46,7 +51,7 @@ func (b *Broker) describeTopicPartitions(_ context.Context, _ protocol.Client, r
 		}
 		end := min(first+room, len(topic.Partitions))
 		room -= end - first
-		response.Topics = append(response.Topics, b.describedTopic(topic, first, end))
+		response.Topics = append(response.Topics, b.describedTopic(client, topic, first, end))
 		if end < len(topic.Partitions) {
 			response.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name, Partition: int32(end)}
 			break
@@ -69,8 +74,9 @@ func describedNames(image *cluster.Image, requested []kmsg.DescribeTopicPartitio
 	return slices.Compact(names)
 }
 
-func (b *Broker) describedTopic(topic *cluster.Topic, first, end int) kmsg.DescribeTopicPartitionsResponseTopic {
-	described := kmsg.DescribeTopicPartitionsResponseTopic{Topic: &topic.Name, TopicID: topic.ID, IsInternal: topic.Internal, AuthorizedOperations: topicOperations}
+func (b *Broker) describedTopic(client protocol.Client, topic *cluster.Topic, first, end int) kmsg.DescribeTopicPartitionsResponseTopic {
+	described := kmsg.DescribeTopicPartitionsResponseTopic{Topic: &topic.Name, TopicID: topic.ID, IsInternal: topic.Internal}
+	described.AuthorizedOperations = b.operations(client, kmsg.ACLResourceTypeTopic, topic.Name)
 	for index := first; index < end; index++ {
 		leadership := b.cluster.Leadership(topic.Partitions[index])
 		described.Partitions = append(described.Partitions, kmsg.DescribeTopicPartitionsResponseTopicPartition{

@@ -19,11 +19,15 @@ const (
 
 var errNoUncleanElection = fmt.Errorf("%w: only a replica with every acknowledged record can lead", kerr.EligibleLeadersNotAvailable)
 
-func (b *Broker) electLeaders(ctx context.Context, _ protocol.Client, request *kmsg.ElectLeadersRequest) *kmsg.ElectLeadersResponse {
+func (b *Broker) electLeaders(ctx context.Context, client protocol.Client, request *kmsg.ElectLeadersRequest) *kmsg.ElectLeadersResponse {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout(request.TimeoutMillis))
 	defer cancel()
 
 	response := kmsg.NewPtrElectLeadersResponse()
+	if err := b.authorizeCluster(client, clusterAlter); err != nil {
+		response.ErrorCode, response.Topics = protocol.ErrorCode(err), refusedElections(request.Topics, err)
+		return response
+	}
 	if request.ElectionType != preferredElection && request.ElectionType != uncleanElection {
 		response.ErrorCode = kerr.InvalidRequest.Code
 		return response
@@ -64,6 +68,18 @@ func (b *Broker) electLeaders(ctx context.Context, _ protocol.Client, request *k
 		response.Topics = append(response.Topics, topic)
 	}
 	return response
+}
+
+// refusedElections repeats an error for each partition, since version 0 has no other place for it.
+func refusedElections(requested []kmsg.ElectLeadersRequestTopic, err error) (topics []kmsg.ElectLeadersResponseTopic) {
+	for _, r := range requested {
+		topic := kmsg.ElectLeadersResponseTopic{Topic: r.Topic}
+		for _, index := range r.Partitions {
+			topic.Partitions = append(topic.Partitions, kmsg.ElectLeadersResponseTopicPartition{Partition: index, ErrorCode: protocol.ErrorCode(err)})
+		}
+		topics = append(topics, topic)
+	}
+	return topics
 }
 
 func (b *Broker) elect(ctx context.Context, election int8, partitions []cluster.Partition) []error {

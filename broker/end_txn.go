@@ -9,10 +9,13 @@ import (
 	"splav/txn"
 )
 
-func (b *Broker) endTxn(ctx context.Context, _ protocol.Client, request *kmsg.EndTxnRequest) *kmsg.EndTxnResponse {
-	next, err := b.transactions.End(ctx, request.TransactionalID, txn.EndRequest{
-		Producer: txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, Commit: request.Commit, Version2: request.Version >= 5,
-	})
+func (b *Broker) endTxn(ctx context.Context, client protocol.Client, request *kmsg.EndTxnRequest) *kmsg.EndTxnResponse {
+	next, err := txn.NoProducer, b.authorize(client, transactionWrite, request.TransactionalID)
+	if err == nil {
+		next, err = b.transactions.End(ctx, request.TransactionalID, txn.EndRequest{
+			Producer: txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, Commit: request.Commit, Version2: request.Version >= 5,
+		})
+	}
 	if err != nil {
 		next = txn.NoProducer
 	}

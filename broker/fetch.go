@@ -31,12 +31,12 @@ func (b *Broker) fetch(ctx context.Context, client protocol.Client, body kmsg.Re
 }
 
 func (b *Broker) fetchInFull(ctx context.Context, client protocol.Client, request *kmsg.FetchRequest) protocol.Reply {
-	b.sessions.end(client.Host, request.SessionID)
-	p := newPoll(b.cluster, request)
+	b.sessions.end(callerOf(client), request.SessionID)
+	p := newPoll(b, client, request)
 	p.update(request)
 	var s *session
 	if request.SessionEpoch == openingEpoch {
-		s = b.sessions.open(client.Host, p, usesTopicIDs(request))
+		s = b.sessions.open(callerOf(client), p, usesTopicIDs(request))
 	}
 	if s == nil {
 		defer p.close()
@@ -50,7 +50,7 @@ func (b *Broker) fetchInFull(ctx context.Context, client protocol.Client, reques
 }
 
 func (b *Broker) fetchChanges(ctx context.Context, client protocol.Client, request *kmsg.FetchRequest) protocol.Reply {
-	s, err := b.sessions.resume(client.Host, request.SessionID, request.SessionEpoch, usesTopicIDs(request))
+	s, err := b.sessions.resume(callerOf(client), request.SessionID, request.SessionEpoch, usesTopicIDs(request))
 	if err != nil {
 		return sessionFailure(err)
 	}
@@ -58,7 +58,7 @@ func (b *Broker) fetchChanges(ctx context.Context, client protocol.Client, reque
 	s.poll.update(request)
 	s.poll.forget(request.ForgottenTopics)
 	if len(s.poll.sources) == 0 {
-		b.sessions.end(client.Host, s.id)
+		b.sessions.end(callerOf(client), s.id)
 		return b.fetchReply(request, noSession, s.poll)
 	}
 	if !b.sessions.grow(s) {

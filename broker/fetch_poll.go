@@ -22,9 +22,12 @@ const sourceBytes = 512
 // session. It works only on the pending ones: those that have changed, failed or
 // have records left. The others cost nothing until the watcher names them.
 type poll struct {
-	cluster   *cluster.Cluster
-	version   int16 // tells only whether topics go by id
+	broker    *Broker
+	client    protocol.Client
+	byID      bool
 	committed bool
+	// checked is the metadata, and so the ACLs, that all sources were last held against.
+	checked *cluster.Image
 
 	sources  map[sourceKey]*source
 	pending  []*source
@@ -42,18 +45,22 @@ type pollLimits struct {
 	wait               time.Duration
 }
 
-func newPoll(c *cluster.Cluster, request *kmsg.FetchRequest) *poll {
+func newPoll(b *Broker, client protocol.Client, request *kmsg.FetchRequest) *poll {
 	count := 0
 	for _, topic := range request.Topics {
 		count += len(topic.Partitions)
 	}
-	return &poll{cluster: c, version: request.Version, sources: make(map[sourceKey]*source, count), pending: make([]*source, 0, count)}
+	return &poll{
+		broker: b, client: client, byID: usesTopicIDs(request),
+		sources: make(map[sourceKey]*source, count), pending: make([]*source, 0, count),
+	}
 }
 
 // update takes in what a request asks for.
 func (p *poll) update(request *kmsg.FetchRequest) {
-	if committed := request.IsolationLevel == readCommitted; committed != p.committed {
-		p.committed = committed
+	committed, image := request.IsolationLevel == readCommitted, p.broker.cluster.Image()
+	if committed != p.committed || image != p.checked && p.broker.authorizer.Enforced() {
+		p.committed, p.checked = committed, image
 		for _, s := range p.sources {
 			p.attend(s)
 		}
@@ -189,6 +196,10 @@ func (p *poll) read(ctx context.Context, limits pollLimits, proven *barriers) (e
 }
 
 func (p *poll) readSource(ctx context.Context, s *source, maxBytes int, atLeastOne bool, proven *barriers) {
+	if s.partition != nil && !p.broker.allows(p.client, topicRead, s.topic.Name) {
+		s.discard()
+		p.detach(s) // attaching it again gives the refusal
+	}
 	if s.partition == nil && !p.attach(s) {
 		return
 	}
@@ -209,10 +220,11 @@ func (p *poll) readSource(ctx context.Context, s *source, maxBytes int, atLeastO
 }
 
 func (p *poll) attach(s *source) (found bool) {
-	if s.topic, s.err = findTopic(p.cluster.Image(), p.version, s.key.topic.name, s.key.topic.id); s.err != nil {
+	called := topicName{p.byID, s.key.topic.name, s.key.topic.id}
+	if s.topic, s.err = p.broker.permittedTopic(p.client, topicRead, p.broker.cluster.Image(), called); s.err != nil {
 		return false
 	}
-	if s.partition, s.err = p.cluster.Local(s.topic, s.key.index); s.err != nil {
+	if s.partition, s.err = p.broker.cluster.Local(s.topic, s.key.index); s.err != nil {
 		return false
 	}
 	if p.watcher != nil {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"splav/auth"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 // or resumed it has the poll to itself until it releases the session.
 type session struct {
 	id       int32
-	host     string
+	owner    auth.Caller
 	topicIDs bool
 	poll     *poll
 	ended    chan struct{}
@@ -33,53 +35,53 @@ type session struct {
 	expiry   *time.Timer
 }
 
-// sessionCache shares a number of slots among client hosts. When they run out, a
-// host gets more only from one that would still have as many, so no client can crowd
+// sessionCache shares a number of slots among owners, each a principal on a host. When they run
+// out, an owner gets more only from one that would still have as many, so no client can crowd
 // others out or keep the cache churning. Who gets none is served without a session.
 type sessionCache struct {
-	mu    sync.Mutex
-	free  int
-	hosts map[string]*hostSessions
+	mu     sync.Mutex
+	free   int
+	owners map[auth.Caller]*ownerSessions
 }
 
-// hostSessions keeps a host from using or ending the sessions of another.
-type hostSessions struct {
+// ownerSessions keeps an owner from using or ending the sessions of another.
+type ownerSessions struct {
 	byID  map[int32]*session
 	slots int
 }
 
 func newSessionCache(slots int) *sessionCache {
-	return &sessionCache{free: slots, hosts: map[string]*hostSessions{}}
+	return &sessionCache{free: slots, owners: map[auth.Caller]*ownerSessions{}}
 }
 
 func slotsFor(p *poll) int { return max(1, (p.bytes+slotBytes-1)/slotBytes) }
 
 // open returns a session that is in use, or nil if there is no room.
-func (c *sessionCache) open(host string, p *poll, topicIDs bool) *session {
+func (c *sessionCache) open(owner auth.Caller, p *poll, topicIDs bool) *session {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	slots := slotsFor(p)
-	if !c.makeRoom(host, slots) {
+	if !c.makeRoom(owner, slots) {
 		return nil
 	}
-	s := &session{host: host, topicIDs: topicIDs, poll: p, ended: make(chan struct{}), epoch: 1, inUse: true}
-	for s.id == noSession || c.find(host, s.id) != nil {
+	s := &session{owner: owner, topicIDs: topicIDs, poll: p, ended: make(chan struct{}), epoch: 1, inUse: true}
+	for s.id == noSession || c.find(owner, s.id) != nil {
 		s.id = rand.Int32()
 	}
-	if c.hosts[host] == nil {
-		c.hosts[host] = &hostSessions{byID: map[int32]*session{}}
+	if c.owners[owner] == nil {
+		c.owners[owner] = &ownerSessions{byID: map[int32]*session{}}
 	}
-	c.hosts[host].byID[s.id] = s
+	c.owners[owner].byID[s.id] = s
 	c.charge(s, slots)
 	s.lastUsed, s.expiry = time.Now(), time.AfterFunc(sessionIdleLimit, func() { c.expire(s) })
 	return s
 }
 
 // resume puts a session in use for its next request.
-func (c *sessionCache) resume(host string, id, epoch int32, topicIDs bool) (*session, error) {
+func (c *sessionCache) resume(owner auth.Caller, id, epoch int32, topicIDs bool) (*session, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := c.find(host, id)
+	s := c.find(owner, id)
 	switch {
 	case s == nil:
 		return nil, kerr.FetchSessionIDNotFound
@@ -104,7 +106,7 @@ func (c *sessionCache) grow(s *session) (kept bool) {
 	if !c.holds(s) {
 		return false
 	}
-	if !c.makeRoom(s.host, more) {
+	if !c.makeRoom(s.owner, more) {
 		c.remove(s)
 		return false
 	}
@@ -121,13 +123,13 @@ func (c *sessionCache) release(s *session) {
 }
 
 // end ends a session, if there is one.
-func (c *sessionCache) end(host string, id int32) {
+func (c *sessionCache) end(owner auth.Caller, id int32) {
 	if id == noSession {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if s := c.find(host, id); s != nil {
+	if s := c.find(owner, id); s != nil {
 		c.remove(s)
 	}
 }
@@ -135,7 +137,7 @@ func (c *sessionCache) end(host string, id int32) {
 func (c *sessionCache) close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, held := range c.hosts {
+	for _, held := range c.owners {
 		for _, s := range held.byID {
 			c.remove(s)
 		}
@@ -156,30 +158,30 @@ func (c *sessionCache) expire(s *session) {
 	}
 }
 
-func (c *sessionCache) find(host string, id int32) *session {
-	if held := c.hosts[host]; held != nil {
+func (c *sessionCache) find(owner auth.Caller, id int32) *session {
+	if held := c.owners[owner]; held != nil {
 		return held.byID[id]
 	}
 	return nil
 }
 
-func (c *sessionCache) holds(s *session) bool { return c.find(s.host, s.id) == s }
+func (c *sessionCache) holds(s *session) bool { return c.find(s.owner, s.id) == s }
 
 func (c *sessionCache) charge(s *session, slots int) {
 	s.slots += slots
-	c.hosts[s.host].slots += slots
+	c.owners[s.owner].slots += slots
 	c.free -= slots
 }
 
-// makeRoom ends the least recently used sessions of the hosts that have the most.
-func (c *sessionCache) makeRoom(host string, slots int) bool {
+// makeRoom ends the least recently used sessions of the owners that have the most.
+func (c *sessionCache) makeRoom(owner auth.Caller, slots int) bool {
 	share := slots
-	if held := c.hosts[host]; held != nil {
+	if held := c.owners[owner]; held != nil {
 		share += held.slots
 	}
 	for c.free < slots {
-		var richest *hostSessions
-		for _, held := range c.hosts {
+		var richest *ownerSessions
+		for _, held := range c.owners {
 			if richest == nil || held.slots > richest.slots {
 				richest = held
 			}
@@ -200,10 +202,10 @@ func (c *sessionCache) makeRoom(host string, slots int) bool {
 
 // remove also ends the long poll of a session in use, whose release then closes it.
 func (c *sessionCache) remove(s *session) {
-	held := c.hosts[s.host]
+	held := c.owners[s.owner]
 	delete(held.byID, s.id)
 	if held.slots -= s.slots; held.slots == 0 {
-		delete(c.hosts, s.host)
+		delete(c.owners, s.owner)
 	}
 	c.free += s.slots
 	s.expiry.Stop()

@@ -8,12 +8,16 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"splav/auth"
 )
 
 // openIdle opens a session of some slots, a moment after the one before.
+func on(host string) auth.Caller { return auth.Caller{Principal: "User:alice", Host: host} }
+
 func openIdle(c *sessionCache, host string, slots int) *session {
 	<-time.After(time.Millisecond)
-	s := c.open(host, &poll{bytes: slots * slotBytes}, true)
+	s := c.open(on(host), &poll{bytes: slots * slotBytes}, true)
 	if s != nil {
 		c.release(s)
 	}
@@ -24,8 +28,8 @@ func withSessionCache(t *testing.T, slots int, test func(*testing.T, *sessionCac
 	synctest.Test(t, func(t *testing.T) {
 		c := newSessionCache(slots)
 		test(t, c)
-		if c.close(); c.free != slots || len(c.hosts) != 0 {
-			t.Errorf("after closing, %d of %d slots are free and %d hosts remain", c.free, slots, len(c.hosts))
+		if c.close(); c.free != slots || len(c.owners) != 0 {
+			t.Errorf("after closing, %d of %d slots are free and %d hosts remain", c.free, slots, len(c.owners))
 		}
 	})
 }
@@ -36,14 +40,14 @@ func TestNoHostCanCrowdOthersOutOfTheSessionCache(t *testing.T) {
 		for range 100 {
 			openIdle(c, "greedy", 1)
 		}
-		if !c.holds(modest) || !c.holds(oldest) || c.hosts["greedy"].slots != 8 {
-			t.Fatalf("the greedy host has %d slots, or displaced a session", c.hosts["greedy"].slots)
+		if !c.holds(modest) || !c.holds(oldest) || c.owners[on("greedy")].slots != 8 {
+			t.Fatalf("the greedy host has %d slots, or displaced a session", c.owners[on("greedy")].slots)
 		}
 		for range 100 {
 			openIdle(c, "late", 1)
 			openIdle(c, "greedy", 1)
 		}
-		if greedy, late := c.hosts["greedy"].slots, c.hosts["late"].slots; !c.holds(modest) || c.holds(oldest) || greedy != 4 || late != 4 {
+		if greedy, late := c.owners[on("greedy")].slots, c.owners[on("late")].slots; !c.holds(modest) || c.holds(oldest) || greedy != 4 || late != 4 {
 			t.Errorf("the hosts have %d and %d slots, or the wrong session went", greedy, late)
 		}
 	})
@@ -60,7 +64,7 @@ func TestASessionLargerThanTheCacheDisplacesNothing(t *testing.T) {
 
 func TestASessionThatOutgrowsTheCacheEnds(t *testing.T) {
 	withSessionCache(t, 3, func(t *testing.T, c *sessionCache) {
-		s := c.open("a", &poll{}, true)
+		s := c.open(on("a"), &poll{}, true)
 		defer c.release(s)
 		for slots := 1; slots <= 4; slots++ {
 			s.poll.bytes = slots * slotBytes
@@ -73,7 +77,7 @@ func TestASessionThatOutgrowsTheCacheEnds(t *testing.T) {
 
 func TestOnlyIdleSessionsExpire(t *testing.T) {
 	withSessionCache(t, 10, func(t *testing.T, c *sessionCache) {
-		idle, polling := openIdle(c, "a", 1), c.open("a", &poll{}, true)
+		idle, polling := openIdle(c, "a", 1), c.open(on("a"), &poll{}, true)
 		<-idle.ended
 		if since := time.Since(idle.lastUsed); since != sessionIdleLimit {
 			t.Errorf("the idle session ended after %v", since)
@@ -90,8 +94,8 @@ func TestOnlyIdleSessionsExpire(t *testing.T) {
 func TestASessionIsOutOfOtherHostsReach(t *testing.T) {
 	withSessionCache(t, 10, func(t *testing.T, c *sessionCache) {
 		s := openIdle(c, "a", 1)
-		c.end("b", s.id)
-		if _, err := c.resume("b", s.id, 1, true); !errors.Is(err, kerr.FetchSessionIDNotFound) || !c.holds(s) {
+		c.end(on("b"), s.id)
+		if _, err := c.resume(on("b"), s.id, 1, true); !errors.Is(err, kerr.FetchSessionIDNotFound) || !c.holds(s) {
 			t.Errorf("resuming it gave %v, or it ended", err)
 		}
 	})
@@ -102,7 +106,7 @@ func TestSessionEpochsWrapToOne(t *testing.T) {
 		s := openIdle(c, "a", 1)
 		s.epoch = math.MaxInt32 - 1
 		for _, epoch := range []int32{math.MaxInt32 - 1, math.MaxInt32, 1, 2} {
-			if _, err := c.resume("a", s.id, epoch, true); err != nil {
+			if _, err := c.resume(on("a"), s.id, epoch, true); err != nil {
 				t.Fatalf("epoch %d: %v", epoch, err)
 			}
 			c.release(s)

@@ -19,12 +19,16 @@ const (
 	transactionCoordinator = 1
 )
 
-func (b *Broker) findCoordinator(ctx context.Context, _ protocol.Client, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
+func (b *Broker) findCoordinator(ctx context.Context, client protocol.Client, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
 	response := kmsg.NewPtrFindCoordinatorResponse()
 	topic := sync.OnceValues(func() (*cluster.Topic, error) { return b.coordinatorTopic(ctx, request.CoordinatorType) })
 	locate := func(key string) kmsg.FindCoordinatorResponseCoordinator {
 		var node cluster.Node
-		found, err := topic()
+		var found *cluster.Topic
+		err := b.authorizeCoordinator(client, request.CoordinatorType, key)
+		if err == nil {
+			found, err = topic()
+		}
 		if err == nil {
 			node, err = b.coordinatorNode(found, key)
 		}
@@ -43,6 +47,16 @@ func (b *Broker) findCoordinator(ctx context.Context, _ protocol.Client, request
 		response.Coordinators = append(response.Coordinators, locate(key))
 	}
 	return response
+}
+
+func (b *Broker) authorizeCoordinator(client protocol.Client, kind int8, key string) error {
+	switch kind {
+	case groupCoordinator:
+		return b.authorize(client, groupDescribe, key)
+	case transactionCoordinator:
+		return b.authorize(client, transactionDescribe, key)
+	}
+	return b.authorizeCluster(client, clusterAction) // only Kafka's brokers look for other kinds
 }
 
 func (b *Broker) coordinatorTopic(ctx context.Context, kind int8) (*cluster.Topic, error) {

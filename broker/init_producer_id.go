@@ -11,8 +11,8 @@ import (
 	"splav/txn"
 )
 
-func (b *Broker) initProducerID(ctx context.Context, _ protocol.Client, request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
-	granted, err := b.grantProducer(ctx, request)
+func (b *Broker) initProducerID(ctx context.Context, client protocol.Client, request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
+	granted, err := b.grantProducer(ctx, client, request)
 	if err != nil {
 		granted = txn.NoProducer
 	}
@@ -21,7 +21,10 @@ func (b *Broker) initProducerID(ctx context.Context, _ protocol.Client, request 
 	return response
 }
 
-func (b *Broker) grantProducer(ctx context.Context, request *kmsg.InitProducerIDRequest) (txn.Producer, error) {
+func (b *Broker) grantProducer(ctx context.Context, client protocol.Client, request *kmsg.InitProducerIDRequest) (txn.Producer, error) {
+	if err := b.authorizeProducer(client, request.TransactionalID); err != nil {
+		return txn.NoProducer, err
+	}
 	held := txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}
 	if (held.ID == txn.NoProducer.ID) != (held.Epoch == txn.NoProducer.Epoch) {
 		return txn.NoProducer, kerr.InvalidRequest
@@ -34,4 +37,15 @@ func (b *Broker) grantProducer(ctx context.Context, request *kmsg.InitProducerID
 	// Outside transactions, as in Kafka, even a producer that has an id gets a new one.
 	id, err := b.cluster.NextProducerID(ctx)
 	return txn.Producer{ID: id}, err
+}
+
+// authorizeProducer lets anyone who can write to some topic be idempotent.
+func (b *Broker) authorizeProducer(client protocol.Client, transactionalID *string) error {
+	switch {
+	case transactionalID != nil:
+		return b.authorize(client, transactionWrite, *transactionalID)
+	case b.authorizer.AllowsAny(callerOf(client), topicWrite.operation, topicWrite.resource):
+		return nil
+	}
+	return b.authorizeCluster(client, clusterIdempotentWrite)
 }

@@ -29,7 +29,10 @@ func (b *Broker) joinGroup(ctx context.Context, client protocol.Client, request 
 	for _, offered := range request.Protocols {
 		join.Protocols = append(join.Protocols, classic.Protocol{Name: offered.Name, Metadata: offered.Metadata})
 	}
-	result := b.groups.Join(ctx, request.Group, &join)
+	result := classic.JoinResult{Err: b.authorize(client, groupRead, request.Group)}
+	if result.Err == nil {
+		result = b.groups.Join(ctx, request.Group, &join)
+	}
 
 	response := kmsg.NewPtrJoinGroupResponse()
 	response.ErrorCode, response.MemberID = protocol.ErrorCode(result.Err), result.MemberID

@@ -9,7 +9,7 @@ import (
 	"splav/protocol"
 )
 
-func (b *Broker) leaveGroup(ctx context.Context, _ protocol.Client, request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
+func (b *Broker) leaveGroup(ctx context.Context, client protocol.Client, request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
 	var departures []classic.Departure
 	if request.Version < 3 {
 		departures = append(departures, classic.Departure{MemberID: request.MemberID})
@@ -18,6 +18,9 @@ func (b *Broker) leaveGroup(ctx context.Context, _ protocol.Client, request *kms
 		departures = append(departures, classic.Departure{MemberID: member.MemberID, InstanceID: member.InstanceID, Reason: textOrEmpty(member.Reason)})
 	}
 	response := kmsg.NewPtrLeaveGroupResponse()
+	if response.ErrorCode = protocol.ErrorCode(b.authorize(client, groupRead, request.Group)); response.ErrorCode != 0 {
+		return response
+	}
 	switch err := b.groups.Leave(ctx, request.Group, departures); {
 	case err != nil:
 		response.ErrorCode = protocol.ErrorCode(err)

@@ -10,8 +10,11 @@ import (
 	"splav/protocol"
 )
 
-func (b *Broker) listConfigResources(_ context.Context, _ protocol.Client, request *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
+func (b *Broker) listConfigResources(_ context.Context, client protocol.Client, request *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
 	response := kmsg.NewPtrListConfigResourcesResponse()
+	if response.ErrorCode = protocol.ErrorCode(b.authorizeCluster(client, clusterDescribeConfigs)); response.ErrorCode != 0 {
+		return response
+	}
 	if request.Version == 0 { // lists only client metrics subscriptions, and there are none
 		return response
 	}

@@ -6,16 +6,18 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"splav/auth"
 	"splav/protocol"
 )
 
-func (b *Broker) listGroups(ctx context.Context, _ protocol.Client, request *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
+func (b *Broker) listGroups(ctx context.Context, client protocol.Client, request *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
 	listings, err := b.groups.List(ctx)
 	response := kmsg.NewPtrListGroupsResponse()
 	response.ErrorCode = protocol.ErrorCode(err)
 	hasState, hasType := groupFilter(request.StatesFilter), groupFilter(request.TypesFilter)
+	seesAll := b.allows(client, clusterDescribe, auth.ClusterName)
 	for _, listing := range listings {
-		if hasState(listing.State) && hasType(listing.Type) {
+		if hasState(listing.State) && hasType(listing.Type) && (seesAll || b.allows(client, groupDescribe, listing.ID)) {
 			response.Groups = append(response.Groups, kmsg.ListGroupsResponseGroup{
 				Group: listing.ID, ProtocolType: listing.ProtocolType, GroupState: listing.State, GroupType: listing.Type,
 			})

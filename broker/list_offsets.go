@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -28,7 +29,7 @@ var firstVersionWithTimestamp = map[int64]int16{
 
 var noPosition = partition.Position{Offset: -1, Timestamp: protocol.NoTimestamp, LeaderEpoch: -1}
 
-func (b *Broker) listOffsets(ctx context.Context, _ protocol.Client, request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
+func (b *Broker) listOffsets(ctx context.Context, client protocol.Client, request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout(request.TimeoutMillis))
 	defer cancel()
 
@@ -44,10 +45,11 @@ func (b *Broker) listOffsets(ctx context.Context, _ protocol.Client, request *km
 	}
 	response, image, passed := kmsg.NewPtrListOffsetsResponse(), b.cluster.Image(), barriers{}
 	for _, topic := range request.Topics {
+		refusal := b.authorize(client, topicDescribe, topic.Topic)
 		listed := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, asked := range topic.Partitions {
-			position, err := noPosition, error(kerr.InvalidRequest)
-			if mentions[named{topic.Topic, asked.Partition}] == 1 {
+			position, err := noPosition, cmp.Or(refusal, error(kerr.InvalidRequest))
+			if refusal == nil && mentions[named{topic.Topic, asked.Partition}] == 1 {
 				position, err = b.listOffset(ctx, passed, image.Topic(topic.Topic), asked, request)
 			}
 			if err != nil {

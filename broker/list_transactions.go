@@ -14,7 +14,7 @@ import (
 
 const maxIDPatternBytes = 4096
 
-func (b *Broker) listTransactions(ctx context.Context, _ protocol.Client, request *kmsg.ListTransactionsRequest) *kmsg.ListTransactionsResponse {
+func (b *Broker) listTransactions(ctx context.Context, client protocol.Client, request *kmsg.ListTransactionsRequest) *kmsg.ListTransactionsResponse {
 	response := kmsg.NewPtrListTransactionsResponse()
 	pattern, err := idPattern(textOrEmpty(request.TransactionalIDPattern))
 	if err != nil {
@@ -36,6 +36,7 @@ func (b *Broker) listTransactions(ctx context.Context, _ protocol.Client, reques
 		_, wantedState := slices.BinarySearch(states, d.State.String())
 		_, wantedProducer := slices.BinarySearch(request.ProducerIDFilters, d.Producer.ID)
 		switch {
+		case !b.allows(client, transactionDescribe, d.ID):
 		case len(states) > 0 && !wantedState, len(request.ProducerIDFilters) > 0 && !wantedProducer:
 		case request.DurationFilterMillis >= 0 && nowMs-d.StartedMs <= request.DurationFilterMillis:
 		case pattern == nil || pattern.MatchString(d.ID):

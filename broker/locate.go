@@ -8,23 +8,36 @@ import (
 
 	"splav/cluster"
 	"splav/partition"
+	"splav/protocol"
 )
 
 // firstVersionWithTopicIDs is where both Produce and Fetch stop naming topics.
 const firstVersionWithTopicIDs = 13
 
-// findTopic looks a topic up the way that version of Produce or Fetch refers to it.
-func findTopic(image *cluster.Image, version int16, name string, id [16]byte) (*cluster.Topic, error) {
-	if version >= firstVersionWithTopicIDs {
-		if topic := image.TopicByID(id); topic != nil {
-			return topic, nil
-		}
+// topicName is a topic as a client calls it: by name or by id.
+type topicName struct {
+	byID bool
+	name string
+	id   [16]byte
+}
+
+// permittedTopic looks a topic up for a client that needs a permission on it. A
+// name gets the same refusal whether the topic exists or not; an id cannot be guessed.
+func (b *Broker) permittedTopic(client protocol.Client, p permission, image *cluster.Image, called topicName) (topic *cluster.Topic, _ error) {
+	if !called.byID {
+		topic = image.Topic(called.name)
+	} else if topic = image.TopicByID(called.id); topic != nil {
+		called.name = topic.Name
+	} else {
 		return nil, kerr.UnknownTopicID
 	}
-	if topic := image.Topic(name); topic != nil {
-		return topic, nil
+	if err := b.authorize(client, p, called.name); err != nil {
+		return nil, err
 	}
-	return nil, kerr.UnknownTopicOrPartition
+	if topic == nil {
+		return nil, kerr.UnknownTopicOrPartition
+	}
+	return topic, nil
 }
 
 // ledPartition returns a partition that this node leads in the epoch the client believes current.

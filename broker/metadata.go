@@ -11,16 +11,18 @@ import (
 	"splav/protocol"
 )
 
-func (b *Broker) metadata(ctx context.Context, _ protocol.Client, request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+func (b *Broker) metadata(ctx context.Context, client protocol.Client, request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	response := kmsg.NewPtrMetadataResponse()
-	response.Topics = b.requestedTopics(ctx, request)
+	response.Topics = b.requestedTopics(ctx, client, request)
 	if request.IncludeTopicAuthorizedOperations {
-		for i := range response.Topics {
-			response.Topics[i].AuthorizedOperations = topicOperations
+		for i, topic := range response.Topics {
+			if topic.Topic != nil && topic.ErrorCode != kerr.TopicAuthorizationFailed.Code {
+				response.Topics[i].AuthorizedOperations = b.operations(client, kmsg.ACLResourceTypeTopic, *topic.Topic)
+			}
 		}
 	}
 	if request.IncludeClusterAuthorizedOperations {
-		response.AuthorizedOperations = clusterOperations
+		response.AuthorizedOperations = b.clusterOperations(client)
 	}
 	response.ClusterID = new(b.cluster.ID())
 	brokers, controller := b.brokersAndController()
@@ -44,11 +46,13 @@ func dropUnlistedLeaders(topics []kmsg.MetadataResponseTopic, brokers []cluster.
 	}
 }
 
-func (b *Broker) requestedTopics(ctx context.Context, request *kmsg.MetadataRequest) []kmsg.MetadataResponseTopic {
+func (b *Broker) requestedTopics(ctx context.Context, client protocol.Client, request *kmsg.MetadataRequest) []kmsg.MetadataResponseTopic {
 	if request.Topics == nil || request.Version == 0 && len(request.Topics) == 0 {
 		var topics []kmsg.MetadataResponseTopic
 		for _, topic := range b.cluster.Image().Topics() {
-			topics = append(topics, b.topicMetadata(topic))
+			if b.allows(client, topicDescribe, topic.Name) {
+				topics = append(topics, b.topicMetadata(topic))
+			}
 		}
 		return topics
 	}
@@ -62,21 +66,25 @@ func (b *Broker) requestedTopics(ctx context.Context, request *kmsg.MetadataRequ
 		}
 	}
 	if len(ids) > 0 { // as in Kafka, names beside ids are ignored
-		return b.topicsByID(distinct(ids), request.Version)
+		return b.topicsByID(client, distinct(ids), request.Version)
 	}
 	create := b.settings.AutoCreateTopics && (request.Version < 4 || request.AllowAutoTopicCreation)
-	return b.topicsByName(ctx, distinct(names), create)
+	var refused []kmsg.MetadataResponseTopic
+	names = b.permitted(client, topicDescribe, distinct(names), func(name string, err error) {
+		refused = append(refused, missingTopic(&name, [16]byte{}, err))
+	})
+	return append(b.topicsByName(ctx, client, names, create), refused...)
 }
 
-func (b *Broker) topicsByID(ids [][16]byte, version int16) []kmsg.MetadataResponseTopic {
+func (b *Broker) topicsByID(client protocol.Client, ids [][16]byte, version int16) []kmsg.MetadataResponseTopic {
 	image := b.cluster.Image()
 	topics := make([]kmsg.MetadataResponseTopic, len(ids))
 	for i, id := range ids {
-		switch topic := image.TopicByID(id); {
+		switch topic, err := b.permittedTopic(client, topicDescribe, image, topicName{byID: true, id: id}); {
 		case version < 12: // these versions have the field, but cannot answer with a null name
 			topics[i] = missingTopic(new(""), id, kerr.InvalidRequest)
-		case topic == nil:
-			topics[i] = missingTopic(nil, id, kerr.UnknownTopicID)
+		case err != nil:
+			topics[i] = missingTopic(nil, id, err)
 		default:
 			topics[i] = b.topicMetadata(topic)
 		}
@@ -84,10 +92,10 @@ func (b *Broker) topicsByID(ids [][16]byte, version int16) []kmsg.MetadataRespon
 	return topics
 }
 
-func (b *Broker) topicsByName(ctx context.Context, names []string, create bool) []kmsg.MetadataResponseTopic {
+func (b *Broker) topicsByName(ctx context.Context, client protocol.Client, names []string, create bool) []kmsg.MetadataResponseTopic {
 	var failures map[string]error
 	if create {
-		failures = b.autoCreate(ctx, names)
+		failures = b.autoCreate(ctx, client, names)
 	}
 	image := b.cluster.Image()
 	topics := make([]kmsg.MetadataResponseTopic, len(names))
@@ -110,17 +118,21 @@ func (b *Broker) topicsByName(ctx context.Context, names []string, create bool) 
 }
 
 // autoCreate waits for the missing topics, so that this very reply can describe them.
-func (b *Broker) autoCreate(ctx context.Context, names []string) map[string]error {
+func (b *Broker) autoCreate(ctx context.Context, client protocol.Client, names []string) map[string]error {
 	image := b.cluster.Image()
 	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		return image.Topic(name) != nil || cluster.ValidateTopicName(name) != nil
 	})
+	failures := map[string]error{}
+	missing = slices.DeleteFunc(missing, func(name string) bool {
+		failures[name] = b.authorizeCreation(client, name)
+		return failures[name] != nil
+	})
 	if len(missing) == 0 {
-		return nil
+		return failures
 	}
 	ctx, cancel := context.WithTimeout(ctx, defaultWait)
 	defer cancel()
-	failures := map[string]error{}
 	for i, err := range b.cluster.AutoCreate(ctx, missing) {
 		failures[missing[i]] = err
 	}

@@ -9,16 +9,19 @@ import (
 	"splav/protocol"
 )
 
-func (b *Broker) offsetDelete(ctx context.Context, _ protocol.Client, request *kmsg.OffsetDeleteRequest) *kmsg.OffsetDeleteResponse {
+func (b *Broker) offsetDelete(ctx context.Context, client protocol.Client, request *kmsg.OffsetDeleteRequest) *kmsg.OffsetDeleteResponse {
+	response := kmsg.NewPtrOffsetDeleteResponse()
+	if response.ErrorCode = protocol.ErrorCode(b.authorize(client, groupDelete, request.Group)); response.ErrorCode != 0 {
+		return response
+	}
 	image := b.cluster.Image()
 	var offsets []group.Offset
 	for _, named := range request.Topics {
-		topic := image.Topic(named.Topic)
+		topic, err := b.permittedTopic(client, topicRead, image, topicName{name: named.Topic})
 		for _, partition := range named.Partitions {
-			offsets = append(offsets, existingPartition(topic, partition.Partition))
+			offsets = append(offsets, existingPartition(topic, err, partition.Partition))
 		}
 	}
-	response := kmsg.NewPtrOffsetDeleteResponse()
 	if err := b.groups.DeleteOffsets(ctx, request.Group, offsets); err != nil {
 		response.ErrorCode = protocol.ErrorCode(err)
 		return response

@@ -2,6 +2,8 @@ package broker
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -13,18 +15,27 @@ import (
 )
 
 // offsetFetch works in the shape of version 8, which asks for many groups.
-func (b *Broker) offsetFetch(ctx context.Context, _ protocol.Client, request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
+func (b *Broker) offsetFetch(ctx context.Context, client protocol.Client, request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
 	groups := distinctBy(request.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group })
 	if request.Version < 8 {
 		groups = []kmsg.OffsetFetchRequestGroup{onlyFetchedGroup(request)}
 	}
 	image := b.cluster.Image()
-	queries := make([]group.Query, len(groups))
-	for i, asked := range groups {
-		queries[i] = offsetQuery(image, asked, request.Version >= 10)
-		queries[i].RequireStable = request.RequireStable
+	var queries, refused []group.Query
+	for _, asked := range groups {
+		if err := b.authorize(client, groupDescribe, asked.Group); err != nil {
+			refused = append(refused, group.Query{Group: asked.Group, Err: err})
+			continue
+		}
+		query := offsetQuery(image, asked, request.Version >= 10)
+		query.RequireStable = request.RequireStable
+		queries = append(queries, query)
 	}
 	b.groups.Fetch(ctx, queries)
+	for i := range queries {
+		b.hideOffsets(client, &queries[i])
+	}
+	queries = append(queries, refused...)
 
 	response := kmsg.NewPtrOffsetFetchResponse()
 	if request.Version >= 8 {
@@ -52,6 +63,23 @@ func (b *Broker) offsetFetch(ctx context.Context, _ protocol.Client, request *km
 		response.Topics = append(response.Topics, old)
 	}
 	return response
+}
+
+// hideOffsets refuses the topics that the client may not describe, or drops them if it did not name them.
+func (b *Broker) hideOffsets(client protocol.Client, query *group.Query) {
+	hidden := func(o group.Offset) bool { return !b.allows(client, topicDescribe, o.Topic) }
+	if query.All {
+		query.Offsets = slices.DeleteFunc(query.Offsets, hidden)
+		return
+	}
+	for i, o := range query.Offsets {
+		if !errors.Is(o.Err, kerr.UnknownTopicID) && hidden(o) {
+			query.Offsets[i] = group.Offset{
+				Topic: o.Topic, TopicID: o.TopicID, Partition: o.Partition,
+				Offset: group.NoOffset, LeaderEpoch: group.NoOffset, Err: kerr.TopicAuthorizationFailed,
+			}
+		}
+	}
 }
 
 func onlyFetchedGroup(request *kmsg.OffsetFetchRequest) kmsg.OffsetFetchRequestGroup {

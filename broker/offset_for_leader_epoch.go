@@ -5,19 +5,27 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"splav/auth"
 	"splav/cluster"
 	"splav/protocol"
 )
 
-func (b *Broker) offsetForLeaderEpoch(ctx context.Context, _ protocol.Client, request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
+func (b *Broker) offsetForLeaderEpoch(ctx context.Context, client protocol.Client, request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
 	ctx, cancel := context.WithTimeout(ctx, defaultWait)
 	defer cancel()
 
 	response, image, passed := kmsg.NewPtrOffsetForLeaderEpochResponse(), b.cluster.Image(), barriers{}
 	for _, topic := range request.Topics {
 		answered := kmsg.OffsetForLeaderEpochResponseTopic{Topic: topic.Topic}
+		var refusal error
+		if !b.allows(client, clusterAction, auth.ClusterName) {
+			refusal = b.authorize(client, topicDescribe, topic.Topic)
+		}
 		for _, asked := range topic.Partitions {
-			epoch, end, err := b.endOfEpoch(ctx, passed, image.Topic(topic.Topic), asked)
+			epoch, end, err := int32(-1), int64(-1), refusal
+			if err == nil {
+				epoch, end, err = b.endOfEpoch(ctx, passed, image.Topic(topic.Topic), asked)
+			}
 			if err != nil {
 				epoch, end = -1, -1
 			}

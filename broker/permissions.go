@@ -2,11 +2,13 @@ package broker
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"splav/auth"
+	"splav/cluster"
 	"splav/protocol"
 )
 
@@ -40,6 +42,7 @@ var (
 	transactionDescribe = permission{kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTransactionalId}
 
 	clusterCreate          = permission{kmsg.ACLOperationCreate, kmsg.ACLResourceTypeCluster}
+	clusterDelete          = permission{kmsg.ACLOperationDelete, kmsg.ACLResourceTypeCluster}
 	clusterAlter           = permission{kmsg.ACLOperationAlter, kmsg.ACLResourceTypeCluster}
 	clusterDescribe        = permission{kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeCluster}
 	clusterDescribeConfigs = permission{kmsg.ACLOperationDescribeConfigs, kmsg.ACLResourceTypeCluster}
@@ -49,7 +52,7 @@ var (
 )
 
 func callerOf(client protocol.Client) auth.Caller {
-	return auth.Caller{Principal: auth.Anonymous, Host: client.Host}
+	return auth.Caller{Principal: client.Principal, Host: client.Host}
 }
 
 func (b *Broker) allows(client protocol.Client, p permission, name string) bool {
@@ -72,11 +75,41 @@ func (b *Broker) authorize(client protocol.Client, p permission, name string) er
 		refusal = kerr.TransactionalIDAuthorizationFailed
 	}
 	// Not with the name, which a client that gave a topic id may not know.
-	return fmt.Errorf("%w: %s lacks %s", refusal, callerOf(client).Principal, p)
+	return fmt.Errorf("%w: %s lacks %s", refusal, client.Principal, p)
 }
 
 func (b *Broker) authorizeCluster(client protocol.Client, p permission) error {
 	return b.authorize(client, p, auth.ClusterName)
+}
+
+// authorizeCreation accepts Create on the cluster in place of Create on the topic.
+func (b *Broker) authorizeCreation(client protocol.Client, topic string) error {
+	if b.allows(client, clusterCreate, auth.ClusterName) {
+		return nil
+	}
+	return b.authorize(client, topicCreate, topic)
+}
+
+// authorizeConfigs checks DescribeConfigs or AlterConfigs. A node's are the cluster's.
+func (b *Broker) authorizeConfigs(client protocol.Client, operation kmsg.ACLOperation, of cluster.Resource) error {
+	switch of.Kind {
+	case kmsg.ConfigResourceTypeTopic:
+		return b.authorize(client, permission{operation, kmsg.ACLResourceTypeTopic}, of.Name)
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return b.authorize(client, permission{operation, kmsg.ACLResourceTypeGroup}, of.Name)
+	}
+	return b.authorizeCluster(client, permission{operation, kmsg.ACLResourceTypeCluster})
+}
+
+// permitted drops, in place, the names that the client lacks a permission on, and tells refuse of each.
+func (b *Broker) permitted(client protocol.Client, p permission, names []string, refuse func(name string, err error)) []string {
+	return slices.DeleteFunc(names, func(name string) bool {
+		err := b.authorize(client, p, name)
+		if err != nil {
+			refuse(name, err)
+		}
+		return err != nil
+	})
 }
 
 // operations is what an authorized-operations field says of a resource.

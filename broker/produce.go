@@ -37,7 +37,7 @@ type producer struct {
 func (b *Broker) newProducer() protocol.Pipeline { return &producer{broker: b} }
 
 // Start validates a request's batches and proposes them, as one entry per shard.
-func (p *producer) Start(ctx context.Context, _ protocol.Client, body kmsg.Request) (protocol.Pending, error) {
+func (p *producer) Start(ctx context.Context, client protocol.Client, body kmsg.Request) (protocol.Pending, error) {
 	request := body.(*kmsg.ProduceRequest)
 	if request.Version < firstServedProduceVersion {
 		return nil, fmt.Errorf("version %d of Produce carries a message format that is not supported; use %d or later",
@@ -48,7 +48,7 @@ func (p *producer) Start(ctx context.Context, _ protocol.Client, body kmsg.Reque
 	}
 	now := time.Now()
 	reply := newProduceReply(p, request)
-	p.admit(request, reply, now)
+	p.admit(client, request, reply, now)
 	reply.ctx, reply.retire = p.timeout.context(ctx, now, requestTimeout(request.TimeoutMillis))
 	p.askConsent(request, reply)
 	p.propose(reply, request.Acks == acksAll)
@@ -60,10 +60,10 @@ func (p *producer) Start(ctx context.Context, _ protocol.Client, body kmsg.Reque
 }
 
 // admit gives each batch either its partition or an error.
-func (p *producer) admit(request *kmsg.ProduceRequest, reply *produceReply, now time.Time) {
+func (p *producer) admit(client protocol.Client, request *kmsg.ProduceRequest, reply *produceReply, now time.Time) {
 	image, validator := p.broker.cluster.Image(), protocol.NewValidator(request.Version)
 	for _, requested := range request.Topics {
-		topic, topicErr := writableTopic(image, request, requested)
+		topic, topicErr := p.broker.writableTopic(client, image, request, requested)
 		for _, sent := range requested.Partitions {
 			batch := producedBatch{topic: topic, index: sent.Partition, err: topicErr}
 			var sequence int32
@@ -81,8 +81,13 @@ func (p *producer) admit(request *kmsg.ProduceRequest, reply *produceReply, now 
 	}
 }
 
-func writableTopic(image *cluster.Image, request *kmsg.ProduceRequest, requested kmsg.ProduceRequestTopic) (*cluster.Topic, error) {
-	topic, err := findTopic(image, request.Version, requested.Topic, requested.TopicID)
+func (b *Broker) writableTopic(client protocol.Client, image *cluster.Image, request *kmsg.ProduceRequest, requested kmsg.ProduceRequestTopic) (*cluster.Topic, error) {
+	if request.TransactionID != nil {
+		if err := b.authorize(client, transactionWrite, *request.TransactionID); err != nil {
+			return nil, err
+		}
+	}
+	topic, err := b.permittedTopic(client, topicWrite, image, topicName{request.Version >= firstVersionWithTopicIDs, requested.Topic, requested.TopicID})
 	switch {
 	case err != nil:
 		return nil, err

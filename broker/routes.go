@@ -25,15 +25,16 @@ func (b *Broker) routes() []route {
 		handle(kmsg.Metadata, versions{0, 13}, b.metadata, topicDescribe, topicCreate, clusterCreate),
 		handle(kmsg.ApiVersions, versions{0, 5}, b.apiVersions, nothing),
 		handle(kmsg.CreateTopics, versions{2, 7}, b.createTopics, topicCreate, clusterCreate),
-		handle(kmsg.DeleteTopics, versions{1, 6}, b.deleteTopics, topicDelete),
+		handle(kmsg.DeleteTopics, versions{1, 6}, b.deleteTopics, topicDelete, clusterDelete),
 		handle(kmsg.InitProducerID, versions{0, 5}, b.initProducerID, transactionWrite, topicWrite, clusterIdempotentWrite),
-		handle(kmsg.OffsetForLeaderEpoch, versions{2, 4}, b.offsetForLeaderEpoch, topicDescribe),
+		handle(kmsg.OffsetForLeaderEpoch, versions{2, 4}, b.offsetForLeaderEpoch, topicDescribe, clusterAction),
 		handle(kmsg.DescribeConfigs, versions{1, 4}, b.describeConfigs, topicDescribeConfigs, groupDescribeConfigs, clusterDescribeConfigs),
 		handle(kmsg.CreatePartitions, versions{0, 3}, b.createPartitions, topicAlter),
 		handle(kmsg.DescribeCluster, versions{0, 2}, b.describeCluster, nothing),
 	}, b.groupRoutes()...)
 	routes = append(routes, b.transactionRoutes()...)
 	routes = append(routes, b.adminRoutes()...)
+	routes = append(routes, b.accessRoutes()...)
 	for i := range routes {
 		routes[i].MaxBytes = min(routes[i].MaxBytes, b.settings.SocketRequestMaxBytes)
 	}

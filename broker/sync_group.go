@@ -10,7 +10,7 @@ import (
 	"splav/protocol"
 )
 
-func (b *Broker) syncGroup(ctx context.Context, _ protocol.Client, request *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
+func (b *Broker) syncGroup(ctx context.Context, client protocol.Client, request *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
 	sync := classic.SyncRequest{
 		Caller:       classic.Caller{MemberID: request.MemberID, InstanceID: request.InstanceID, Generation: request.Generation},
 		ProtocolType: request.ProtocolType,
@@ -19,6 +19,9 @@ func (b *Broker) syncGroup(ctx context.Context, _ protocol.Client, request *kmsg
 	response := kmsg.NewPtrSyncGroupResponse()
 	if request.Version >= 5 && (request.ProtocolType == nil || request.Protocol == nil) {
 		response.ErrorCode = kerr.InconsistentGroupProtocol.Code
+		return response
+	}
+	if response.ErrorCode = protocol.ErrorCode(b.authorize(client, groupRead, request.Group)); response.ErrorCode != 0 {
 		return response
 	}
 	for _, given := range request.GroupAssignment {

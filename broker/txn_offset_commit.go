@@ -15,12 +15,14 @@ import (
 	"splav/txn"
 )
 
-func (b *Broker) txnOffsetCommit(ctx context.Context, _ protocol.Client, request *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOffsetCommitResponse {
+func (b *Broker) txnOffsetCommit(ctx context.Context, client protocol.Client, request *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOffsetCommitResponse {
 	commit := group.CommitRequest{Caller: classic.Caller{MemberID: request.MemberID, InstanceID: request.InstanceID, Generation: request.Generation}}
+	refusal := cmp.Or(b.authorize(client, transactionWrite, request.TransactionalID), b.authorize(client, groupRead, request.Group))
 	image, byID := b.cluster.Image(), request.Version >= 6
 	for _, named := range request.Topics {
+		topic, err := b.permittedTopic(client, topicRead, image, topicName{byID, named.Topic, named.TopicID})
 		for _, sent := range named.Partitions {
-			offset := namedPartition(image, named.Topic, named.TopicID, byID, sent.Partition)
+			offset := existingPartition(topic, cmp.Or(refusal, err), sent.Partition)
 			offset.Offset, offset.LeaderEpoch, offset.Metadata = sent.Offset, sent.LeaderEpoch, textOrEmpty(sent.Metadata)
 			commit.Offsets = append(commit.Offsets, offset)
 		}

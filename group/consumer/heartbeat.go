@@ -35,6 +35,8 @@ type HeartbeatRequest struct {
 	Regex            *string
 	Assignor         *string
 	Owned            []TopicPartitions
+	// MaySee, if set, keeps a regular expression from matching the topics that it refuses.
+	MaySee func(topic string) bool
 
 	pattern pattern
 }
@@ -203,6 +205,7 @@ func (g *Group) revise(p profile, request *HeartbeatRequest) profile {
 		}
 		p.subscription = g.subscriptionTo(names, regex)
 	}
+	p.subscription = g.screen(p.subscription, request.MaySee)
 	set(&p.assignor, request.Assignor)
 	if request.RebalanceTimeout >= 0 {
 		p.rebalanceTimeout = request.RebalanceTimeout

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
 	"hash/fnv"
@@ -21,6 +22,9 @@ type subscription struct {
 	key     string
 	names   []string // sorted
 	pattern pattern
+	// hidden is the topics, sorted, that the pattern matches and the members may not
+	// see. It is not stored: each heartbeat works it out before it assigns anything.
+	hidden  []string
 	members int
 	// resolved is the topics that exist, by id.
 	resolved assignor.Subscription
@@ -77,10 +81,40 @@ func (p pattern) matches(topic string) bool { return p.regexp != nil && p.regexp
 // subscriptionTo returns the subscription that members already share, or a new
 // one, which is not the group's until it is retained.
 func (g *Group) subscriptionTo(names []string, p pattern) *subscription {
+	return g.subscriptionWithout(names, p, nil)
+}
+
+// screen returns the subscription that leaves out just the matches which a member may not see.
+func (g *Group) screen(s *subscription, maySee func(topic string) bool) *subscription {
+	if maySee == nil || s.pattern.regexp == nil {
+		return s
+	}
+	var hidden []string
+	for _, name := range s.hidden {
+		if _, exists := g.catalog.byName[name]; exists && !maySee(name) {
+			hidden = append(hidden, name)
+		}
+	}
+	for _, topic := range s.resolved.Topics {
+		if _, named := slices.BinarySearch(s.names, topic.Name); !named && !maySee(topic.Name) {
+			hidden = append(hidden, topic.Name)
+		}
+	}
+	if slices.Sort(hidden); slices.Equal(hidden, s.hidden) {
+		return s
+	}
+	return g.subscriptionWithout(s.names, s.pattern, hidden)
+}
+
+func (g *Group) subscriptionWithout(names []string, p pattern, hidden []string) *subscription {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	key := kbin.AppendCompactString(nil, p.text)
 	for _, name := range names {
 		key = kbin.AppendCompactString(key, name)
+	}
+	if len(hidden) > 0 {
+		digest := sha256.Sum256([]byte(strings.Join(hidden, " ")))
+		key = append(kbin.AppendCompactNullableString(key, nil), digest[:]...)
 	}
 	if shared := g.subscriptions[string(key)]; shared != nil {
 		return shared
@@ -88,7 +122,7 @@ func (g *Group) subscriptionTo(names []string, p pattern) *subscription {
 	for i := range names {
 		names[i] = strings.Clone(names[i])
 	}
-	s := &subscription{key: string(key), names: names, pattern: p}
+	s := &subscription{key: string(key), names: names, pattern: p, hidden: hidden}
 	if g.catalog != nil {
 		s.resolve(g.catalog, nil)
 	}
@@ -105,6 +139,9 @@ func (s *subscription) resolve(catalog, previous *Catalog) {
 	}
 	if s.pattern.regexp != nil {
 		for name, topic := range catalog.byName {
+			if _, hidden := slices.BinarySearch(s.hidden, name); hidden {
+				continue
+			}
 			seen := previous != nil && previous.names[topic.ID] != ""
 			if seen && s.includes(topic.ID) || !seen && s.pattern.matches(name) {
 				topics = append(topics, topic)
@@ -121,7 +158,7 @@ func (s *subscription) includes(id [16]byte) bool {
 }
 
 func (s *subscription) bytes() int {
-	return len(s.key) + nameOverheadBytes*(len(s.names)+len(s.resolved.Topics)) + instructionBytes*s.pattern.instructions
+	return len(s.key) + nameOverheadBytes*(len(s.names)+len(s.hidden)+len(s.resolved.Topics)) + instructionBytes*s.pattern.instructions
 }
 
 func (s *subscription) partitions() int {
