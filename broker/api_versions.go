@@ -18,6 +18,9 @@ func (b *Broker) apiVersions(_ context.Context, _ protocol.Client, request *kmsg
 		return response
 	}
 	listFeatures(response, request.Version)
+	if request.ClientSoftwareName == protocol.OwnSoftwareName && b.httpURL != "" {
+		response.UnknownTags.Set(protocol.HTTPURLTag, []byte(b.httpURL))
+	}
 	for _, route := range b.routes() {
 		response.ApiKeys = append(response.ApiKeys, kmsg.ApiVersionsResponseApiKey{
 			ApiKey: route.Key.Int16(), MinVersion: route.MinVersion, MaxVersion: route.MaxVersion,

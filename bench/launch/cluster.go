@@ -55,7 +55,7 @@ func newCluster(options Options) (*Cluster, error) {
 		return nil, err
 	}
 	count := max(options.Nodes, 1)
-	reserved, err := reservePorts(2 * count)
+	reserved, err := reservePorts(3 * count)
 	if err != nil {
 		return nil, err
 	}
@@ -64,8 +64,9 @@ func newCluster(options Options) (*Cluster, error) {
 		dataDir := filepath.Join(dir, fmt.Sprintf("node-%d", i+1))
 		c.nodes = append(c.nodes, &Node{
 			id:          int32(i + 1),
-			address:     reserved.address(2 * i),
-			peerAddress: reserved.address(2*i + 1),
+			address:     reserved.address(3 * i),
+			peerAddress: reserved.address(3*i + 1),
+			httpAddress: reserved.address(3*i + 2),
 			dataDir:     dataDir,
 			logFile:     dataDir + ".log",
 		})

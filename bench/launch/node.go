@@ -19,6 +19,7 @@ type Node struct {
 	id          int32
 	address     string
 	peerAddress string
+	httpAddress string
 	dataDir     string
 	logFile     string
 
@@ -34,6 +35,9 @@ func (n *Node) ID() int32 { return n.id }
 
 // Address is where clients connect.
 func (n *Node) Address() string { return n.address }
+
+// HTTPURL is where a splav node serves HTTP, if it is not set up for TLS.
+func (n *Node) HTTPURL() string { return "http://" + n.httpAddress }
 
 // DataDir is the node's data directory.
 func (n *Node) DataDir() string { return n.dataDir }

@@ -56,7 +56,7 @@ func Splav(ctx context.Context, options Options) (*Cluster, error) {
 }
 
 func (c *Cluster) serveArguments(n *Node, options Options) []string {
-	args := []string{"serve", "--node-id", fmt.Sprint(n.id), "--data-dir", n.dataDir, "--listen", n.address}
+	args := []string{"serve", "--node-id", fmt.Sprint(n.id), "--data-dir", n.dataDir, "--listen", n.address, "--http-listen", n.httpAddress}
 	if len(c.nodes) > 1 {
 		peers := c.peerList("=", func(to *Node) string {
 			if options.PeerRoute == nil || to == n {

@@ -20,6 +20,8 @@ import (
 
 const (
 	maxDevNodes      = 9
+	devPort          = 9092
+	devHTTPPort      = 8081
 	devPeerPortShift = 100
 	devProbeInterval = 20 * time.Millisecond
 )
@@ -30,8 +32,11 @@ type devCluster struct {
 	size           int
 	dir            string
 	port, peerPort int
+	httpPort       int
+	logLevel       string
 
 	nodes []*devNode
+	urls  []string
 	ended chan *devNode
 }
 
@@ -44,14 +49,19 @@ Kafka's usual delay (group.initial.rebalance.delay.ms=0).`,
 		Example: `  splav dev
   splav dev --port 19092 --data-dir /tmp/trial --set num.partitions=4`,
 	}
-	d := devCluster{nodeFlags: addNodeFlags(cmd, "error")}
+	d := devCluster{nodeFlags: addNodeFlags(cmd)}
+	cmd.Flags().StringVar(&d.logLevel, "log-level", "error", "the lowest `level` to log: debug, info, warn or error")
 	cmd.Flags().IntVar(&d.size, "nodes", 3, "how many nodes")
 	cmd.Flags().StringVar(&d.dir, "data-dir", "splav-dev", "the `directory` for all nodes' data")
-	cmd.Flags().IntVar(&d.port, "port", 9092, "the first node's port for clients; the others follow it")
+	cmd.Flags().IntVar(&d.port, "port", devPort, "the first node's port for clients; the others follow it")
 	cmd.Flags().IntVar(&d.peerPort, "peer-port", 0, "the first node's port for peers (default: --port plus 100)")
+	cmd.Flags().IntVar(&d.httpPort, "http-port", 0, "the first node's port for HTTP (default: 8081 beside the default --port, or else free ports)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if d.peerPort == 0 {
 			d.peerPort = d.port + devPeerPortShift
+		}
+		if d.httpPort == 0 && d.port == devPort {
+			d.httpPort = devHTTPPort
 		}
 		if err := d.check(); err != nil {
 			return err
@@ -69,10 +79,10 @@ func (d *devCluster) check() error {
 	if d.size < 1 || d.size > maxDevNodes {
 		return fmt.Errorf("--nodes %d: want 1 to %d", d.size, maxDevNodes)
 	}
-	if min(d.port, d.peerPort) < 1 || max(d.port, d.peerPort) > math.MaxUint16+1-d.size {
-		return fmt.Errorf("--port and --peer-port must each start a run of %d ports from 1 to %d", d.size, math.MaxUint16)
+	if min(d.port, d.peerPort) < 1 || d.httpPort < 0 || max(d.port, d.peerPort, d.httpPort) > math.MaxUint16+1-d.size {
+		return fmt.Errorf("--port, --peer-port and --http-port must each start a run of %d ports from 1 to %d", d.size, math.MaxUint16)
 	}
-	_, err := d.level()
+	_, err := newLogger(io.Discard, d.logLevel, "text")
 	return err
 }
 
@@ -90,6 +100,9 @@ func (d *devCluster) brokers() string {
 
 func (d *devCluster) serveArguments(id int, values map[string]string) []string {
 	args := []string{"serve", "--node-id", number(id), "--data-dir", d.nodeDir(id), "--listen", loopback(d.port + id - 1)}
+	if d.httpPort != 0 {
+		args = append(args, "--http-listen", loopback(d.httpPort+id-1))
+	}
 	if d.size > 1 {
 		peers := make([]string, d.size)
 		for i := range peers {
@@ -177,14 +190,19 @@ func (d *devCluster) awaitReady(ctx context.Context) error {
 				return ctx.Err()
 			}
 		}
+		url, err := askHTTPURL(ctx, node)
+		if err != nil {
+			return err
+		}
+		d.urls = append(d.urls, url)
 	}
 	return nil
 }
 
 func (d *devCluster) print(p *page) {
-	p.row("NODE", "ADDRESS", "PID", "DATA")
+	p.row("NODE", "ADDRESS", "PID", "HTTP", "DATA")
 	for i, node := range d.nodes {
-		p.row(number(node.id), loopback(d.port+i), number(node.process.Process.Pid), d.nodeDir(node.id))
+		p.row(number(node.id), loopback(d.port+i), number(node.process.Process.Pid), d.urls[i], d.nodeDir(node.id))
 	}
 	p.line("")
 	p.line("The cluster is ready. Point any Kafka client at " + d.brokers())

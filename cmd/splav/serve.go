@@ -1,17 +1,19 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"strconv"
+	"net"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"splav"
+	"splav/settings"
 )
 
 func newServeCommand() *cobra.Command {
@@ -24,30 +26,16 @@ leadership over and stops the node. Every flag has a variable, such as SPLAV_DAT
   splav serve --node-id 1 --data-dir /var/lib/splav --listen 10.0.0.1:9092 \
     --peers 1=10.0.0.1:9192,2=10.0.0.2:9192,3=10.0.0.3:9192 --set num.partitions=4`,
 	}
-	var config splav.Config
-	flags := cmd.Flags()
-	flags.Int32Var(&config.NodeID, "node-id", 1, "this node's id, unique in the cluster")
-	flags.StringVar(&config.DataDir, "data-dir", "splav-data", "the `directory` for this node's data")
-	flags.StringVar(&config.Listen, "listen", splav.DefaultListen, "the `address` to serve clients on")
-	flags.StringVar(&config.Advertise, "advertise", "", "the `address` that clients are told to use (default: --listen)")
-	flags.StringVar(&config.PeerListen, "peer-listen", "", "the `address` to serve peers on (default: this node's in --peers)")
-	peers := flags.String("peers", "", "every founding node, this one included, as `id=host:port,...`")
-	node := addNodeFlags(cmd, "info")
-	supervised := flags.Bool("stop-with-stdin", false, "stop when standard input closes")
-	flags.Lookup("stop-with-stdin").Hidden = true
+	file := addNodeFlags(cmd)
+	addNodeOptions(cmd)
+	supervised := cmd.Flags().Bool("stop-with-stdin", false, "stop when standard input closes")
+	cmd.Flags().Lookup("stop-with-stdin").Hidden = true
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if config.Peers, err = parsePeers(*peers); err != nil {
-			return err
-		}
-		if config.Settings, err = node.settings(); err != nil {
-			return err
-		}
-		level, err := node.level()
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		config, err := configure(cmd, file)
 		if err != nil {
 			return err
 		}
-		config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})).With("node", config.NodeID)
 		ctx, stop := context.WithCancel(cmd.Context())
 		defer stop()
 		if *supervised {
@@ -70,7 +58,7 @@ func serve(ctx context.Context, config splav.Config) error {
 		}
 		return err
 	}
-	config.Logger.Info("serving clients", "address", node.Address(), "cluster", node.ClusterID(), "data", config.DataDir)
+	config.Logger.Info("serving clients", "address", node.Address(), "http", node.HTTPURL(), "cluster", node.ClusterID(), "data", config.DataDir)
 	select {
 	case err := <-node.Failed():
 		return errors.Join(err, node.Close())
@@ -80,18 +68,59 @@ func serve(ctx context.Context, config splav.Config) error {
 	}
 }
 
-func parsePeers(text string) (map[int32]string, error) {
-	peers := map[int32]string{}
-	for entry := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
-		idText, address, found := strings.Cut(entry, "=")
-		id, err := strconv.ParseInt(idText, 10, 32)
-		if !found || err != nil {
-			return nil, fmt.Errorf("--peers: %q is not ID=HOST:PORT", entry)
-		}
-		if _, repeated := peers[int32(id)]; repeated {
-			return nil, fmt.Errorf("--peers names node %d twice", id)
-		}
-		peers[int32(id)] = address
+// configure lays the flags and their variables over the settings, and those over the defaults.
+func configure(cmd *cobra.Command, file *nodeFlags) (splav.Config, error) {
+	var c serveConfig
+	values, err := file.given()
+	if err != nil {
+		return c.Config, err
 	}
-	return peers, nil
+	for _, option := range nodeOptions {
+		if err := option.apply(&c, cmd.Flags().Lookup(option.flag), values); err != nil {
+			return c.Config, err
+		}
+	}
+	c.Settings = values
+	checked, err := settings.NewBroker(values)
+	if err != nil {
+		return c.Config, err
+	}
+	switch c.HTTPListen {
+	case "":
+		c.HTTPListen = httpBeside(cmp.Or(c.Listen, checked.Security.Listeners[0].Address, splav.DefaultListen))
+	case "off":
+		c.HTTPListen = ""
+	}
+	if c.Logger, err = newLogger(cmd.ErrOrStderr(), c.logLevel, c.logFormat); err != nil {
+		return c.Config, err
+	}
+	c.Logger = c.Logger.With("node", c.NodeID)
+	return c.Config, nil
+}
+
+// httpBeside picks an address for HTTP that no other node on the machine would pick.
+func httpBeside(listen string) string {
+	first, _, _ := strings.Cut(listen, ",")
+	if _, address, named := strings.Cut(first, "://"); named {
+		first = address
+	}
+	if first == splav.DefaultListen {
+		return splav.DefaultHTTPListen
+	}
+	host, _, _ := net.SplitHostPort(first) // Start refuses a bad one
+	return net.JoinHostPort(host, "0")
+}
+
+func newLogger(out io.Writer, levelName, format string) (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(levelName)) != nil {
+		return nil, fmt.Errorf("--log-level %q: want debug, info, warn or error", levelName)
+	}
+	switch strings.ToLower(format) {
+	case "text":
+		return slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: level})), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(out, &slog.HandlerOptions{Level: level})), nil
+	}
+	return nil, fmt.Errorf("--log-format %q: want text or json", format)
 }

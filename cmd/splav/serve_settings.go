@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
 	"os"
 
@@ -22,26 +21,17 @@ const maxConfigBytes = 1 << 20
 type nodeFlags struct {
 	file        string
 	assignments []string
-	logLevel    string
 }
 
-func addNodeFlags(cmd *cobra.Command, logLevel string) *nodeFlags {
+func addNodeFlags(cmd *cobra.Command) *nodeFlags {
 	f := new(nodeFlags)
 	cmd.Flags().StringVar(&f.file, "config", "", "a `file` of broker settings, like Kafka's server.properties")
 	cmd.Flags().StringArrayVar(&f.assignments, "set", nil, "a broker setting, as `name=value`; repeatable, and wins over --config")
-	cmd.Flags().StringVar(&f.logLevel, "log-level", logLevel, "the lowest `level` to log: debug, info, warn or error")
 	return f
 }
 
-func (f *nodeFlags) level() (level slog.Level, err error) {
-	if level.UnmarshalText([]byte(f.logLevel)) != nil {
-		return level, fmt.Errorf("--log-level %q: want debug, info, warn or error", f.logLevel)
-	}
-	return level, nil
-}
-
-// settings returns the broker settings, checked.
-func (f *nodeFlags) settings() (map[string]string, error) {
+// given returns the settings of the file and of --set, unchecked.
+func (f *nodeFlags) given() (map[string]string, error) {
 	values := map[string]string{}
 	if f.file != "" {
 		var err error
@@ -54,7 +44,15 @@ func (f *nodeFlags) settings() (map[string]string, error) {
 		return nil, err
 	}
 	maps.Copy(values, assigned)
-	_, err = settings.NewBroker(values)
+	return values, nil
+}
+
+// settings returns the broker settings, checked.
+func (f *nodeFlags) settings() (map[string]string, error) {
+	values, err := f.given()
+	if err == nil {
+		_, err = settings.NewBroker(values)
+	}
 	return values, err
 }
 

@@ -18,7 +18,7 @@ func TestFlagsWinOverVariablesOverTheFile(t *testing.T) {
 	t.Setenv("SPLAV_CONFIG", file)
 	t.Setenv("SPLAV_SET", "num.partitions=2 group.max.size=2")
 	cmd := new(cobra.Command)
-	flags := addNodeFlags(cmd, "info")
+	flags := addNodeFlags(cmd)
 	if err := cmd.ParseFlags([]string{"--set", "num.partitions=3"}); err != nil {
 		t.Fatal(err)
 	}

@@ -93,6 +93,19 @@ func (s *Shared) Brokers(t *testing.T) []string {
 	return s.cluster.Brokers()
 }
 
+// HTTPURLs returns where every node serves HTTP. It skips a test that does not run splav itself.
+func (s *Shared) HTTPURLs(t *testing.T) (urls []string) {
+	t.Helper()
+	if IsKafka() || s.Oracle || *brokers != "" {
+		t.Skip("needs splav's HTTP side")
+	}
+	s.Brokers(t)
+	for _, node := range s.cluster.Nodes() {
+		urls = append(urls, node.HTTPURL())
+	}
+	return urls
+}
+
 // Start runs a cluster for one test, which may stop its nodes and read their files.
 func Start(t *testing.T, nodes int, settings map[string]string) *launch.Cluster {
 	t.Helper()

@@ -1,0 +1,12 @@
+package console
+
+import "slices"
+
+// Routes is the one list of what is served.
+func (s *Server) Routes() []Route {
+	return slices.Concat(
+		s.healthRoutes(),
+
+		s.profileRoutes(),
+	)
+}

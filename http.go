@@ -1,0 +1,93 @@
+package splav
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	"splav/auth"
+	"splav/console"
+)
+
+// DefaultHTTPListen is where the splav command serves HTTP beside DefaultListen.
+const DefaultHTTPListen = "127.0.0.1:8081"
+
+// httpSide is a node's HTTP server, which is nil unless it was asked for.
+type httpSide struct {
+	server *console.Server
+	url    string
+	task   sync.WaitGroup
+}
+
+// HTTPURL is where the node serves HTTP, or empty if it does not.
+func (n *Node) HTTPURL() string { return n.http.url }
+
+// startHTTP serves HTTP, if it is asked for, before the node has found its
+// peers, so that probes can tell a waiting node from a dead one.
+func (n *Node) startHTTP(config *Config, logger *slog.Logger) (err error) {
+	if config.HTTPListener == nil {
+		if config.HTTPListen == "" {
+			return nil
+		}
+		if config.HTTPListener, err = net.Listen("tcp", config.HTTPListen); err != nil {
+			return fmt.Errorf("cannot serve HTTP (--http-listen): %w", err)
+		}
+	}
+	listener, scheme := config.HTTPListener, "http"
+
+	host, port, _ := net.SplitHostPort(listener.Addr().String())
+	if named, _, err := net.SplitHostPort(config.HTTPListen); err == nil {
+		host = named
+	}
+	if isWildcard(host) {
+		host = n.advertised.Host
+	}
+	n.http.url = strings.TrimSuffix(cmp.Or(config.HTTPAdvertise, scheme+"://"+net.JoinHostPort(host, port)), "/")
+	advertised, err := url.Parse(n.http.url)
+	if err != nil || advertised.Scheme != "http" && advertised.Scheme != "https" || advertised.Host == "" || advertised.User != nil {
+		return fmt.Errorf("--http-advertise: want a URL such as %s://%s", scheme, net.JoinHostPort(host, port))
+	}
+
+	n.http.server = console.New(console.Options{
+		Hosts:  append([]string{host, advertised.Hostname(), n.advertised.Host}, config.HTTPHosts...),
+		Logger: logger,
+	})
+	n.http.task.Go(func() {
+		if err := n.http.server.Serve(listener); err != nil {
+			n.fail(fmt.Errorf("serving HTTP: %w", err))
+		}
+	})
+	return nil
+}
+
+// openHTTP gives the server the node's parts, once they all run.
+func (n *Node) openHTTP() {
+	if n.http.server == nil {
+		return
+	}
+	n.broker.AdvertiseHTTP(n.http.url)
+	n.http.server.Ready(console.Parts{
+		Host:         n.host,
+		Cluster:      n.cluster,
+		Groups:       n.groups,
+		Transactions: n.transactions,
+
+		Authorizer: n.authorizer,
+		Authenticate: func(r *http.Request) (auth.Caller, error) {
+			host, _, _ := net.SplitHostPort(r.RemoteAddr)
+			return auth.Caller{Principal: auth.Anonymous, Host: host}, nil
+		},
+	})
+}
+
+func (n *Node) stopHTTP() {
+	if n.http.server != nil {
+		n.http.server.Close()
+		n.http.task.Wait()
+	}
+}
