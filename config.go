@@ -38,6 +38,10 @@ type Config struct {
 	ClusterSecretFile string
 	// HTTPListen is the address for HTTP. With neither it nor HTTPListener, there is none.
 	HTTPListen string
+	// HTTPAdvertise is the URL that commands are told to use. It defaults to HTTPListen's.
+	HTTPAdvertise string
+	// HTTPHosts are more names by which callers without credentials may ask for this node.
+	HTTPHosts []string
 	// AllowAnonymous lets clients in without authentication on addresses other than loopback.
 	AllowAnonymous bool
 	// Settings are broker settings, under Kafka's names.

@@ -27,6 +27,7 @@ import (
 // Node is a running node.
 type Node struct {
 	advertised cluster.Address
+	http       httpSide
 
 	host         *replication.Host
 	store        *partition.Store
@@ -54,6 +55,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.close = sync.OnceValue(n.stop)
 	if err := n.start(ctx, &config); err != nil {
 		n.end(nil)
+		n.stopHTTP()
 		config.closeListeners()
 		return nil, err
 	}
@@ -73,6 +75,9 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 		return err
 	}
 	if n.advertised, err = config.bind(); err != nil {
+		return err
+	}
+	if err := n.startHTTP(config, logger); err != nil {
 		return err
 	}
 
@@ -100,6 +105,7 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 	n.groups = group.NewCoordinator(group.Options{Cluster: n.cluster, Settings: values, Logger: logger})
 	n.transactions = txn.NewCoordinator(txn.Options{Cluster: n.cluster, Host: n.host, Settings: values, Logger: logger, MarkOffsets: n.groups.Mark})
 	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Authorizer: n.authorizer, Users: n.users, Settings: values, Logger: logger})
+	n.openHTTP()
 	n.tasks.Go(func() {
 		if err := n.broker.Serve(config.Listener); err != nil {
 			n.fail(fmt.Errorf("serving clients: %w", err))
@@ -142,6 +148,7 @@ func (n *Node) Close() error { return n.close() }
 
 func (n *Node) stop() error {
 	n.host.HandOver(n.alive) // returns at once on a node that has failed
+	n.stopHTTP()
 	n.broker.Close()
 	n.transactions.Close()
 	n.groups.Close()

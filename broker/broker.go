@@ -38,6 +38,7 @@ type Broker struct {
 	logger       *slog.Logger
 
 	server   *protocol.Server
+	httpURL  string
 	sessions *sessionCache
 	// decompressing holds a token for each compressed batch being validated, so
 	// that the memory they expand into does not grow with the connections.
