@@ -38,6 +38,12 @@ func NewAuthorizer(tables Tables, policy Policy) *Authorizer {
 // Enforced reports whether anything can be refused.
 func (a *Authorizer) Enforced() bool { return a.policy.Enforced }
 
+// Shut reports that nobody can do anything, or ever be allowed to.
+func (a *Authorizer) Shut() bool {
+	return a.policy.Enforced && !a.policy.AllowIfNoACL && len(a.policy.SuperUsers) == 0 && len(a.rules().acls) == 0 &&
+		!slices.ContainsFunc(a.users.List(), func(u User) bool { return u.Super })
+}
+
 func (a *Authorizer) rules() *rules { return a.view.Of(a.tables.Table(aclsTable)) }
 
 // Allows reports whether a caller may do something to a resource, which need

@@ -116,9 +116,9 @@ func roomForUser(count int) error {
 }
 
 // EnsureAdmin makes a super user with a password for both mechanisms. It leaves
-// a user of that name as it is, so a password that was changed since stays changed.
+// a super user as it is, so a password that was changed since stays changed.
 func (u *Users) EnsureAdmin(ctx context.Context, name, password string) error {
-	if _, found := u.Find(name); found {
+	if u.byName()[name].Super {
 		return nil
 	}
 	if password == "" {
@@ -137,7 +137,7 @@ func (u *Users) EnsureAdmin(ctx context.Context, name, password string) error {
 		return err
 	}
 	return u.tables.UpdateTable(ctx, usersTable, func(table *cluster.Table) ([]cluster.Record, error) {
-		if _, found := table.Get(name); found {
+		if u.view.Of(table)[name].Super {
 			return nil, nil
 		}
 		record, err := encodeUser(admin)

@@ -3,6 +3,7 @@ package broker
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -121,5 +122,5 @@ func (p permission) String() string {
 	if p == nothing {
 		return "nothing"
 	}
-	return fmt.Sprintf("%s on the %s", p.operation, p.resource)
+	return strings.ToLower(strings.ReplaceAll(fmt.Sprintf("%s on the %s", p.operation, p.resource), "_", "-"))
 }

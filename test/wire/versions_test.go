@@ -40,6 +40,12 @@ var apis = map[kmsg.Key]versionRange{
 	kmsg.OffsetDelete:         {0, 0},
 	kmsg.DescribeCluster:      {0, 2},
 
+	kmsg.DescribeACLs:                 {1, 3},
+	kmsg.CreateACLs:                   {1, 3},
+	kmsg.DeleteACLs:                   {1, 3},
+	kmsg.DescribeUserSCRAMCredentials: {0, 0},
+	kmsg.AlterUserSCRAMCredentials:    {0, 0},
+
 	kmsg.DeleteRecords:           {0, 2},
 	kmsg.AlterConfigs:            {0, 2},
 	kmsg.DescribeLogDirs:         {1, 5},
@@ -99,6 +105,12 @@ var exercises = map[kmsg.Key]func(*testing.T, cluster, int16){
 	kmsg.DeleteGroups:         exerciseDeleteGroups,
 	kmsg.OffsetDelete:         exerciseOffsetDelete,
 	kmsg.DescribeCluster:      exerciseDescribeCluster,
+
+	kmsg.DescribeACLs:                 exerciseDescribeACLs,
+	kmsg.CreateACLs:                   exerciseCreateACLs,
+	kmsg.DeleteACLs:                   exerciseDeleteACLs,
+	kmsg.DescribeUserSCRAMCredentials: exerciseDescribeUsers,
+	kmsg.AlterUserSCRAMCredentials:    exerciseAlterUsers,
 
 	kmsg.DeleteRecords:           exerciseDeleteRecords,
 	kmsg.AlterConfigs:            exerciseAlterConfigs,

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+func newUserCommand() *cobra.Command {
+	return newParentCommand("user", "Manage the users who log in with a password",
+		newUserSetCommand(), newUserListCommand(), newUserDeleteCommand())
+}
+
+type listedUser struct {
+	User       string   `json:"user"`
+	Mechanisms []string `json:"mechanisms"`
+}
+
+type listedUsers []listedUser
+
+func (l listedUsers) print(p *page) {
+	p.row("USER", "MECHANISMS")
+	for _, user := range l {
+		p.row(user.User, strings.Join(user.Mechanisms, ","))
+	}
+}
+
+func userNames(ctx context.Context, s *session) (names []string, _ error) {
+	users, err := s.DescribeUserSCRAMs(ctx)
+	for name := range users {
+		names = append(names, name)
+	}
+	return names, err
+}
+
+func newUserListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the users", Args: arguments(0, 0), Example: "  splav user list"}
+	return reporting(cmd, func(ctx context.Context, s *session, _ []string) (report, error) {
+		users, err := s.DescribeUserSCRAMs(ctx)
+		listed := listedUsers{}
+		for _, user := range users.Sorted() {
+			row := listedUser{User: user.User}
+			for _, credential := range user.CredInfos {
+				row.Mechanisms = append(row.Mechanisms, credential.Mechanism.String())
+			}
+			listed = append(listed, row)
+		}
+		return listed, err
+	})
+}
+
+type setUser struct {
+	User     string `json:"user"`
+	Password string `json:"password,omitempty"` // only if it was generated
+}
+
+func (u setUser) print(p *page) {
+	p.line(cmp.Or(u.Password, fmt.Sprintf("Set the password of %s.", u.User)))
+}
+
+func newUserSetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "set NAME", Short: "Add a user, or change its password", Args: arguments(1, 1),
+		Long: `Add a user, or change its password. The password comes from a file or a pipe, or is
+generated and printed once. It serves SCRAM-SHA-256, SCRAM-SHA-512, PLAIN and HTTP,
+and is salted before it is sent. A new user may do nothing: see ` + "`splav acl add`.",
+		Example: `  splav user set billing --generate > billing.password
+  splav user set billing --new-password-file billing.password`,
+		ValidArgsFunction: completeNames(userNames),
+	}
+	path := cmd.Flags().String("new-password-file", "", "a `file` that holds the password (default: standard input)")
+	generate := cmd.Flags().Bool("generate", false, "make a password up, and print only that")
+	iterations := cmd.Flags().Int32("iterations", 4096, "how often the password is hashed, 4096 to 16384")
+	cmd.MarkFlagsMutuallyExclusive("new-password-file", "generate")
+	setVariable(cmd, "generate", "")
+	return reporting(cmd, func(ctx context.Context, s *session, args []string) (report, error) {
+		done, password, err := setUser{User: args[0]}, rand.Text(), error(nil)
+		if *generate {
+			done.Password = password
+		} else if password, err = newPassword(*path); err != nil {
+			return nil, err
+		}
+		// A request for each, since Apache Kafka takes one change of a user at a time.
+		for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
+			set := kadm.UpsertSCRAM{User: done.User, Mechanism: mechanism, Iterations: *iterations, Password: password}
+			if err := userRefusal(s.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{set})); err != nil {
+				return nil, err
+			}
+		}
+		return done, nil
+	})
+}
+
+func newPassword(path string) (string, error) {
+	if path != "" {
+		return readPasswordFile(path)
+	}
+	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
+		return "", errors.New("give the password with --new-password-file or through a pipe, or use --generate")
+	}
+	return readPassword(os.Stdin, "standard input")
+}
+
+func userRefusal(altered kadm.AlteredUserSCRAMs, err error) error {
+	for _, user := range altered {
+		err = cmp.Or(err, refusal(user.Err, user.ErrMessage))
+	}
+	return err
+}
+
+type deletedUser struct {
+	User     string `json:"user"`
+	Executed bool   `json:"executed"`
+}
+
+func (d deletedUser) print(p *page) {
+	if d.Executed {
+		p.line(fmt.Sprintf("Deleted user %s. Its ACLs remain, and so do its open connections: see `splav acl delete --user`.", d.User))
+		return
+	}
+	p.line(fmt.Sprintf("Would delete user %s.", d.User))
+	p.line(executeHint)
+}
+
+func newUserDeleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "delete NAME", Short: "Delete a user", Args: arguments(1, 1),
+		Example:           "  splav user delete billing --execute",
+		ValidArgsFunction: completeNames(userNames),
+	}
+	execute := addExecuteFlag(cmd)
+	return reporting(cmd, func(ctx context.Context, s *session, args []string) (report, error) {
+		users, err := s.DescribeUserSCRAMs(ctx, args[0])
+		user := users[args[0]]
+		if err = cmp.Or(err, user.Err); errors.Is(err, kerr.ResourceNotFound) {
+			return nil, fmt.Errorf("user %q does not exist; see `splav user list`", args[0])
+		}
+		for _, credential := range user.CredInfos {
+			if err == nil && *execute {
+				err = userRefusal(s.AlterUserSCRAMs(ctx, []kadm.DeleteSCRAM{{User: user.User, Mechanism: credential.Mechanism}}, nil))
+			}
+		}
+		return deletedUser{args[0], *execute}, err
+	})
+}
