@@ -44,6 +44,9 @@ type Config struct {
 	HTTPHosts []string
 	// AllowAnonymous lets clients in without authentication on addresses other than loopback.
 	AllowAnonymous bool
+	// AdminPassword makes AdminUser, or else DefaultAdminUser, a super user with
+	// that password. One that is a super user already keeps the password it has.
+	AdminUser, AdminPassword string
 	// Settings are broker settings, under Kafka's names.
 	Settings map[string]string
 	// Logger defaults to slog.Default.

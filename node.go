@@ -101,7 +101,10 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 		return errors.Join(cmp.Or(context.Cause(n.alive), err), n.closeStorage())
 	}
 
-	n.authorizer, n.users = auth.NewAuthorizer(n.cluster, auth.Policy{}), auth.NewUsers(n.cluster)
+	if err := n.startAccess(ctx, config, values, logger); err != nil {
+		n.cluster.Close()
+		return errors.Join(err, n.closeStorage())
+	}
 	n.groups = group.NewCoordinator(group.Options{Cluster: n.cluster, Settings: values, Logger: logger})
 	n.transactions = txn.NewCoordinator(txn.Options{Cluster: n.cluster, Host: n.host, Settings: values, Logger: logger, MarkOffsets: n.groups.Mark})
 	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Authorizer: n.authorizer, Users: n.users, Settings: values, Logger: logger})

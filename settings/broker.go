@@ -26,6 +26,7 @@ type Broker struct {
 	MaxConnections        int
 	ConnectionsMaxIdle    time.Duration
 	Security              Security
+	Access                Access
 
 	ReplicaLagTimeMax time.Duration
 	CheckpointBytes   int64
@@ -154,7 +155,7 @@ const (
 	noFetchers    = "Replicas receive records through Raft."
 )
 
-var brokerTable = slices.Concat(nodeTable, securityTable, consumerGroupTable, transactionTable, synonymRows())
+var brokerTable = slices.Concat(nodeTable, securityTable, accessTable, consumerGroupTable, transactionTable, synonymRows())
 
 var nodeTable = []row[Broker]{
 	{"num.partitions", "1", integer(1, func(b *Broker, n int64) { b.NumPartitions = int32(n) }),

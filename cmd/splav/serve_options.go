@@ -51,6 +51,9 @@ var nodeOptions = []nodeOption{
 
 	{"cluster-secret-file", []string{"splav.cluster.secret.file"}, "", "a `file` with a secret that all nodes share, to authenticate and encrypt to each other",
 		store(func(c *serveConfig) *string { return &c.ClusterSecretFile })},
+	{"admin-user", []string{"splav.admin.user"}, splav.DefaultAdminUser, "the `name` of the first admin",
+		store(func(c *serveConfig) *string { return &c.AdminUser })},
+	{"admin-password-file", []string{"splav.admin.password.file"}, "", "a `file` with the first admin's password, which " + adminPasswordVariable + " can hold instead", setAdminPassword},
 	{"allow-anonymous", []string{"splav.allow.anonymous"}, "false", "let anyone in without authentication, also on addresses other than loopback",
 		func(c *serveConfig, text string) (err error) { c.AllowAnonymous, err = parseSwitch(text); return err }},
 
