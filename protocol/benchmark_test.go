@@ -26,7 +26,7 @@ func BenchmarkProduceRoundTrip(b *testing.B) {
 	route := Route{Key: kmsg.Produce, MaxVersion: 13, MaxBytes: 2 << 20, NewPipeline: func() Pipeline { return new(instant) }}
 	server := NewServer([]Route{route}, roomy, slog.New(slog.DiscardHandler))
 	defer server.Close()
-	go server.Serve(listener) //nolint:errcheck // a failure shows in the client
+	go server.Serve(Listener{Listener: listener}) //nolint:errcheck // a failure shows in the client
 
 	for _, size := range []int{200, 1 << 20} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {

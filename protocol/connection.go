@@ -3,6 +3,7 @@ package protocol
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -18,11 +19,13 @@ import (
 // handlers, so an ordinary request changes goroutines not once. Only pipelined
 // requests are answered by a second one, the replier.
 type connection struct {
-	server *Server
-	socket net.Conn
-	client Client
-	in     input
-	out    output // the replier's while it has work, otherwise the reader's
+	server   *Server
+	listener *Listener
+	socket   net.Conn
+	stream   net.Conn // the socket, or TLS over it
+	client   Client
+	in       input
+	out      output // the replier's while it has work, otherwise the reader's
 
 	// The end of serving stops the reader and its handlers. That of open, which
 	// is never earlier, closes the socket and ends pipelined requests.
@@ -35,19 +38,25 @@ type connection struct {
 
 	// turn is the gate that this connection holds a token of, if any.
 	turn gate
+
+	session session
+	// pause is how long a quota keeps the next request from being read.
+	pause time.Duration
 }
 
-func newConnection(server *Server, socket net.Conn) *connection {
-	c := &connection{
-		server: server,
-		socket: socket,
-		in:     newInput(socket, &server.budget),
-		out:    newOutput(socket, server.limits.Idle),
+func newConnection(server *Server, listener *Listener, socket net.Conn, host string) *connection {
+	stream := socket
+	if listener.TLS != nil {
+		stream = NewTLSConn(socket, tls.Server, listener.TLS)
 	}
-	c.client.Host, _, _ = net.SplitHostPort(socket.RemoteAddr().String())
-	c.client.Principal = Anonymous
+	c := &connection{
+		server: server, listener: listener, socket: socket, stream: stream,
+		in:  newInput(stream, &server.budget),
+		out: newOutput(stream, server.limits.Idle),
+	}
 	c.open, c.cutOff = context.WithCancel(server.open)
-	c.replier.out, c.replier.budget, c.replier.fail, c.replier.observe = &c.out, &server.budget, c.fail, server.observe
+	c.client = Client{Host: host, Principal: Anonymous, Listener: listener.Name, Connection: c.open}
+	c.replier.out, c.replier.budget, c.replier.fail, c.replier.finish = &c.out, &server.budget, c.fail, c.finish
 	c.out.unread = claim{parking: &server.unread, evict: func() { c.fail(errUnread) }}
 	c.watcher.waiting.parking = &server.waiting
 	return c
@@ -64,7 +73,8 @@ func (c *connection) serve() {
 		c.in.deadline.expire()
 	})()
 
-	var err error
+	err := c.admit()
+	c.release()
 	for err == nil {
 		err = c.serveRequest()
 		c.release()
@@ -107,6 +117,7 @@ func (c *connection) fail(cause error) {
 }
 
 func (c *connection) serveRequest() error {
+	c.sitOut()
 	if err := c.serving.Err(); err != nil {
 		return err
 	}
@@ -116,26 +127,40 @@ func (c *connection) serveRequest() error {
 		}
 		return err
 	}
-	p, err := c.in.readPrefix(c.server.maxFrameBytes)
-	if err != nil {
+	route, p, err := c.readRoute(c.server.maxFrameBytes)
+	switch {
+	case err != nil:
 		return err
+	case p.key != kmsg.SASLHandshake && c.session.expired():
+		return errSessionOver
+	case !route.serves(p.version):
+		return c.refuseVersion(route, p)
+	case route.NewPipeline != nil:
+		return c.start(route, p)
+	case p.key == kmsg.SASLHandshake && c.listener.Mechanisms != nil:
+		return c.logInAgain(p)
+	default:
+		return c.handle(route, p)
+	}
+}
+
+// readRoute reads the start of the next request.
+func (c *connection) readRoute(maxFrameBytes int) (*Route, prefix, error) {
+	p, err := c.in.readPrefix(maxFrameBytes)
+	if err != nil {
+		return nil, p, err
 	}
 	if c.server.observer != nil {
 		p.arrived = time.Now()
 	}
 	route := c.server.routes[p.key]
-	switch {
-	case route == nil:
-		return fmt.Errorf("%w: API %d (%s) is not served; clients must speak Kafka's protocol, in plaintext", errBadRequest, p.key, p.key.Name())
-	case p.size > route.MaxBytes:
-		return fmt.Errorf("%w: %s has %d bytes, and the limit is %d", errBadRequest, p.key.Name(), p.size, route.MaxBytes)
-	case p.version < route.MinVersion || p.version > route.MaxVersion:
-		return c.refuseVersion(route, p)
-	case route.NewPipeline != nil:
-		return c.start(route, p)
-	default:
-		return c.handle(route, p)
+	if route == nil {
+		return nil, p, fmt.Errorf("%w: API %d (%s) is not served; clients must speak Kafka's protocol", errBadRequest, p.key, p.key.Name())
 	}
+	if p.size > route.MaxBytes {
+		return nil, p, fmt.Errorf("%w: %s has %d bytes, and the limit is %d", errBadRequest, p.key.Name(), p.size, route.MaxBytes)
+	}
+	return route, p, nil
 }
 
 // refuseVersion answers only ApiVersions, the one request that a client may
@@ -188,7 +213,7 @@ func (c *connection) start(route *Route, p prefix) error {
 		c.server.observe(p, nil, err)
 		return fmt.Errorf("%w: %w", errBadRequest, err)
 	}
-	c.replier.enqueue(started{p, pending, weight}, c.in.release)
+	c.replier.enqueue(started{p, pending, weight, c.charge(p.key, p.size)}, c.in.release)
 	return nil
 }
 
@@ -207,8 +232,10 @@ func (c *connection) handle(route *Route, p prefix) error {
 			return err
 		}
 	}
+	c.limitFetch(request)
 	reply := route.Handle(c.startWatch(p.key), c.client, request)
 	c.stopWatch()
+	c.chargeFetch(reply)
 	return c.send(p, reply)
 }
 
@@ -240,8 +267,15 @@ func (c *connection) rename(clientID []byte) {
 	}
 }
 
+func (c *connection) finish(p prefix, response kmsg.Response, err error) {
+	if c.listener.Readdress != nil {
+		c.listener.Readdress(response)
+	}
+	c.server.observe(p, response, err)
+}
+
 func (c *connection) send(p prefix, reply Reply) error {
-	c.server.observe(p, reply.Body, nil)
+	c.finish(p, reply.Body, nil)
 	c.out.encode(p, reply)
 	c.release() // a client that does not read must hold nothing that others wait for
 	if err := c.out.addRecords(); err != nil {

@@ -110,7 +110,7 @@ func FuzzConnection(f *testing.F) {
 			}
 			server := NewServer(routes, tight, slog.New(slog.DiscardHandler))
 			ours, theirs := net.Pipe()
-			server.admit(theirs)
+			server.accept(theirs, &Listener{})
 			testClient{ours, t}.send(sent)
 			_, _ = io.Copy(io.Discard, ours) // until the server gives up
 			if server.Close(); server.budget.free != tight.RequestMemoryBytes || server.unread.oldest != nil {

@@ -50,7 +50,7 @@ func startServer(t *testing.T, limits Limits) *testServer {
 		}},
 	}, limits, slog.New(slog.DiscardHandler))
 	served := make(chan error)
-	go func() { served <- s.Serve(pipeListener{s}) }()
+	go func() { served <- s.Serve(Listener{Listener: pipeListener{s}}) }()
 	t.Cleanup(func() {
 		s.Close()
 		if err := <-served; err != nil {

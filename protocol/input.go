@@ -90,7 +90,7 @@ func (in *input) readPrefix(maxFrameBytes int) (prefix, error) {
 		return prefix{}, fmt.Errorf("%w: a frame of %d bytes", errBadRequest, size)
 	}
 	if size-(prefixBytes-sizeBytes) > maxFrameBytes {
-		return prefix{}, fmt.Errorf("%w: a frame of %d bytes, and the limit is %d; clients must speak Kafka's protocol, in plaintext", errBadRequest, size, maxFrameBytes)
+		return prefix{}, fmt.Errorf("%w: a frame of %d bytes, and the limit is %d; clients must speak Kafka's protocol, and TLS only on a listener that has it", errBadRequest, size, maxFrameBytes)
 	}
 	if bytes, err = in.peek(prefixBytes); err != nil {
 		return prefix{}, err

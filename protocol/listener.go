@@ -5,12 +5,16 @@ import (
 	"crypto/tls"
 	"net"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Listener is a port, and what a client must do there before it is served.
 type Listener struct {
 	net.Listener
 	Name string
+	// Readdress, if set, makes a reply name nodes by their addresses for this listener.
+	Readdress func(kmsg.Response)
 
 	// TLS is nil for plaintext.
 	TLS *tls.Config

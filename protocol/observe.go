@@ -21,9 +21,6 @@ type Observation struct {
 // so it must be quick. Call Observe before Serve.
 func (s *Server) Observe(observer func(Observation)) { s.observer = observer }
 
-// Connections counts the clients that are connected.
-func (s *Server) Connections() int { return int(s.connections.Load()) }
-
 func (s *Server) observe(p prefix, response kmsg.Response, err error) {
 	if s.observer != nil {
 		s.observer(Observation{Key: p.key, Duration: time.Since(p.arrived), Response: response, Err: err})

@@ -20,10 +20,11 @@ const (
 // replier answers a connection's pipelined requests in order, on a goroutine
 // that starts with the first of them. Only the reader calls its methods.
 type replier struct {
-	out     *output
-	budget  *budget
-	fail    func(error)
-	observe func(prefix, kmsg.Response, error)
+	out    *output
+	budget *budget
+	fail   func(error)
+	// finish sees each reply, or the lack of one, before it is encoded.
+	finish func(prefix, kmsg.Response, error)
 
 	queue      chan started
 	unanswered sync.WaitGroup
@@ -40,6 +41,8 @@ type started struct {
 	prefix  prefix
 	pending Pending
 	bytes   int64
+	// throttleMillis is the pause that the request earned.
+	throttleMillis int32
 }
 
 func (r *replier) enqueue(request started, release func()) {
@@ -111,7 +114,10 @@ func (r *replier) run() {
 			check(r.out.flush())
 		}
 		response, err := next.pending.Wait()
-		r.observe(next.prefix, response, err)
+		if produced, ok := response.(*kmsg.ProduceResponse); ok {
+			produced.ThrottleMillis = next.throttleMillis
+		}
+		r.finish(next.prefix, response, err)
 		if !failed && response != nil {
 			check(r.out.add(next.prefix, Reply{Body: response}))
 		}

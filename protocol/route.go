@@ -21,12 +21,14 @@ type Route struct {
 	NewPipeline func() Pipeline
 }
 
+func (r *Route) serves(version int16) bool { return version >= r.MinVersion && version <= r.MaxVersion }
+
 // listsState reports an API whose reply grows with what the cluster holds, however small the request.
 func listsState(key kmsg.Key) bool {
 	switch key {
 	case kmsg.Metadata, kmsg.DescribeTopicPartitions, kmsg.DescribeConfigs, kmsg.DescribeLogDirs, kmsg.DescribeProducers,
-		kmsg.ListGroups, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe, kmsg.OffsetFetch,
-		kmsg.ListTransactions, kmsg.DescribeTransactions:
+		kmsg.ListGroups, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe, kmsg.ShareGroupDescribe, kmsg.OffsetFetch,
+		kmsg.ListTransactions, kmsg.DescribeTransactions, kmsg.DescribeClientQuotas:
 		return true
 	}
 	return false
@@ -42,6 +44,8 @@ type Client struct {
 	Principal string
 	// Listener is the name of the listener that it connected to.
 	Listener string
+	// Connection ends when the client is gone.
+	Connection context.Context
 }
 
 // Anonymous is the principal of a client that has not authenticated.

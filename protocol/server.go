@@ -29,6 +29,10 @@ type Limits struct {
 	Connections int
 	// ConnectionsNow, if set, is asked instead whenever a client connects.
 	ConnectionsNow func() int
+	// ConnectionsFrom, if set, gives the limit for one host.
+	ConnectionsFrom func(host string) int
+	// Quotas may be nil.
+	Quotas Quotas
 	// RequestMemoryBytes is the budget for requests being read and handled. Long
 	// polls may hold half as much again, and so may unread replies.
 	RequestMemoryBytes int64
@@ -48,6 +52,8 @@ type Server struct {
 	maxFrameBytes int
 	// Requests whose handlers wait, and replies that clients have yet to read.
 	waiting, unread parking
+	// strangers are the connections that have yet to authenticate.
+	strangers parking
 	// What these steps take is known only afterwards, so few run at once.
 	decoding, decodingLarge, listing gate
 
@@ -57,7 +63,7 @@ type Server struct {
 
 	starting    sync.Mutex // orders the start of a Serve against Close
 	running     sync.WaitGroup
-	connections atomic.Int64
+	census      census
 	lastWarning atomic.Int64 // Unix nanoseconds
 }
 
@@ -80,6 +86,7 @@ func NewServer(routes []Route, limits Limits, logger *slog.Logger) *Server {
 	}
 	s.budget.free, s.budget.reserve = limits.RequestMemoryBytes, limits.RequestMemoryBytes/8
 	s.waiting.free, s.unread.free = limits.RequestMemoryBytes/2, limits.RequestMemoryBytes/2
+	s.strangers.free, s.census.byHost = maxStrangers*minParkedBytes, map[string]int{}
 	cores := runtime.GOMAXPROCS(0)
 	s.decoding, s.decodingLarge, s.listing = make(gate, cores), make(gate, 1), make(gate, listingsPerCore*cores)
 	s.open, s.cutOff = context.WithCancel(context.Background())
@@ -88,7 +95,7 @@ func NewServer(routes []Route, limits Limits, logger *slog.Logger) *Server {
 }
 
 // Serve accepts connections until Close, and then returns nil. It closes the listener.
-func (s *Server) Serve(listener net.Listener) error {
+func (s *Server) Serve(listener Listener) error {
 	defer listener.Close()
 	if !s.enter() {
 		return nil
@@ -101,7 +108,7 @@ func (s *Server) Serve(listener net.Listener) error {
 		switch {
 		case err == nil:
 			pause = firstAcceptPause
-			s.admit(socket)
+			s.accept(socket, &listener)
 		case s.serving.Err() != nil:
 			listener.Close() // Close must not return before the port is free
 			return nil
@@ -140,20 +147,16 @@ func (s *Server) enter() bool {
 	return true
 }
 
-func (s *Server) admit(socket net.Conn) {
-	limit := s.limits.Connections
-	if s.limits.ConnectionsNow != nil {
-		limit = s.limits.ConnectionsNow()
-	}
-	if s.connections.Add(1) > int64(limit) {
-		s.connections.Add(-1)
-		s.warn("refused a client: max.connections is reached", "client", socket.RemoteAddr(), "limit", limit)
+func (s *Server) accept(socket net.Conn, listener *Listener) {
+	host, _, _ := net.SplitHostPort(socket.RemoteAddr().String())
+	if err := s.census.enter(host, &s.limits); err != nil {
+		s.warn("refused a client", "client", socket.RemoteAddr(), "error", err)
 		socket.Close()
 		return
 	}
 	s.running.Go(func() {
-		defer s.connections.Add(-1)
-		newConnection(s, socket).serve()
+		defer s.census.leave(host)
+		newConnection(s, listener, socket, host).serve()
 	})
 }
 
