@@ -55,7 +55,7 @@ func TestUnreadRepliesAreBoundedByDroppingTheOldest(t *testing.T) {
 			clients[i].send(frame)
 			synctest.Wait()
 		}
-		if kept := s.connections.Load(); kept*30_000 > tight.RequestMemoryBytes/2 {
+		if kept := int64(s.Connections()); kept*30_000 > tight.RequestMemoryBytes/2 {
 			t.Errorf("%d replies are kept", kept)
 		}
 		if waited := clients[0].awaitClose(); waited > 0 {
