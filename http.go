@@ -12,6 +12,8 @@ import (
 
 	"splav/auth"
 	"splav/console"
+	"splav/disk"
+	"splav/group/lag"
 )
 
 // DefaultHTTPListen is where the splav command serves HTTP beside DefaultListen.
@@ -57,6 +59,7 @@ func (n *Node) startHTTP(config *Config, logger *slog.Logger) (err error) {
 		Hosts:  append([]string{host, advertised.Hostname(), n.advertised.Host}, config.HTTPHosts...),
 		Logger: logger,
 	})
+	config.FS = disk.Timed(config.FS, n.http.server.ObserveSync)
 	n.http.task.Go(func() {
 		if err := n.http.server.Serve(listener); err != nil {
 			n.fail(fmt.Errorf("serving HTTP: %w", err))
@@ -67,11 +70,15 @@ func (n *Node) startHTTP(config *Config, logger *slog.Logger) (err error) {
 
 // openHTTP gives the server the node's parts, once they all run.
 func (n *Node) openHTTP() {
+	meter := lag.NewMeter(n.host, n.cluster) // peers ask a node without HTTP too
 	if n.http.server == nil {
 		return
 	}
 	n.broker.AdvertiseHTTP(n.http.url)
+	n.broker.Server().Observe(n.http.server.ObserveRequest)
 	n.http.server.Ready(console.Parts{
+		Broker:       n.broker,
+		Lag:          meter,
 		Host:         n.host,
 		Cluster:      n.cluster,
 		Groups:       n.groups,

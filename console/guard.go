@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -59,7 +60,9 @@ func refuseUnknown(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) serve(route *Route, w http.ResponseWriter, r *http.Request) {
+	start := time.Now()
 	defer func() {
+		s.meters.httpRequests.WithLabelValues(r.Pattern).Observe(time.Since(start).Seconds())
 		// net/http would log this where nobody looks.
 		if p := recover(); p != nil {
 			s.logger.Error("an HTTP handler panicked", "route", r.Pattern, "panic", p, "stack", string(debug.Stack()))
@@ -71,6 +74,7 @@ func (s *Server) serve(route *Route, w http.ResponseWriter, r *http.Request) {
 	}
 	if err := s.run(route, w, r); err != nil {
 		e := asError(err)
+		s.meters.httpErrors.WithLabelValues(r.Pattern, strconv.Itoa(e.Status)).Inc()
 		if e.Status == http.StatusInternalServerError {
 			s.logger.Warn("an HTTP request failed", "route", r.Pattern, "error", err)
 		}

@@ -6,6 +6,7 @@ import "slices"
 func (s *Server) Routes() []Route {
 	return slices.Concat(
 		s.healthRoutes(),
+		s.metricsRoutes(),
 
 		s.profileRoutes(),
 	)

@@ -14,8 +14,10 @@ import (
 	"time"
 
 	"splav/auth"
+	"splav/broker"
 	"splav/cluster"
 	"splav/group"
+	"splav/group/lag"
 	"splav/replication"
 	"splav/txn"
 )
@@ -46,6 +48,8 @@ type Options struct {
 
 // Parts are what a running node serves from.
 type Parts struct {
+	Broker       *broker.Broker
+	Lag          *lag.Meter
 	Host         *replication.Host
 	Cluster      *cluster.Cluster
 	Groups       *group.Coordinator
@@ -60,13 +64,18 @@ type Parts struct {
 type Server struct {
 	// Parts are set by Ready. Only a Route that is Early may run before that.
 	Parts
-	ready atomic.Bool
+	ready, caughtUp atomic.Bool
 
 	hosts       []string
 	logger      *slog.Logger
 	http        *http.Server
 	crossOrigin *http.CrossOriginProtection
 	bodyBytes   atomic.Int64
+
+	meters *meters
+	// scraping holds a token while a scrape reads the node, and elections.
+	scraping  chan struct{}
+	elections elections
 
 	running context.Context
 	stop    context.CancelFunc
@@ -79,6 +88,7 @@ type Server struct {
 // New returns a Server that is not serving yet.
 func New(options Options) *Server {
 	s := &Server{hosts: options.Hosts, logger: options.Logger, crossOrigin: http.NewCrossOriginProtection()}
+	s.meters, s.scraping = newMeters(), make(chan struct{}, 1)
 	s.running, s.stop = context.WithCancel(context.Background())
 	// The table is built on first use, which keeps it out of the start-up time.
 	handler := sync.OnceValue(func() http.Handler { return s.handler(s.Routes()) })

@@ -20,6 +20,7 @@ import (
 	"splav/coordinator"
 	"splav/group/classic"
 	"splav/group/consumer"
+	"splav/group/rebalance"
 	"splav/settings"
 )
 
@@ -62,6 +63,7 @@ func NewCoordinator(options Options) *Coordinator {
 	config := newConfig(options.Settings, deleted)
 	topics := &catalogs{cluster: options.Cluster}
 	config.consumer = consumerConfig(options.Settings.ConsumerGroups, topics.current, options.Cluster.GroupConfig)
+	config.consumer.Rebalances = config.classic.Rebalances
 	return newCoordinator(topic, config, options.Logger)
 }
 
@@ -73,6 +75,7 @@ func newConfig(s *settings.Broker, deleted func([16]byte) bool) *config {
 			MaxSessionTimeout:     s.GroupMaxSessionTimeout,
 			MaxSize:               s.GroupMaxSize,
 			UniqueID:              uuid.NewString,
+			Rebalances:            new(rebalance.Counts),
 		},
 		maxMetadataBytes: s.OffsetMetadataMaxBytes,
 		writeTimeout:     s.OffsetsCommitTimeout,

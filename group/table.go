@@ -70,7 +70,7 @@ func (t *table) ensure(id string) *group {
 
 // track follows every change to a group: it books the memory and the next deadline.
 func (t *table) track(now time.Time, g *group) {
-	if bytes := groupOverheadBytes + len(g.id) + g.offsetBytes + g.members().Bytes(); bytes != g.charged {
+	if bytes := groupOverheadBytes + len(g.id) + g.offsetBytes + g.members().Bytes() + g.historyBytes(); bytes != g.charged {
 		t.config.memory.used.Add(int64(bytes - g.charged))
 		g.charged = bytes
 	}

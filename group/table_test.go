@@ -165,7 +165,7 @@ func (w *world) actions() map[string]func(*rapid.T) {
 func (w *world) check(t *rapid.T) {
 	charged := 0
 	for _, g := range w.table.groups {
-		charged += groupOverheadBytes + len(g.id) + g.offsetBytes + g.classic.Bytes()
+		charged += groupOverheadBytes + len(g.id) + g.offsetBytes + g.classic.Bytes() + g.historyBytes()
 		description := g.classic.Describe()
 		if len(description.Members) > w.table.config.classic.MaxSize && description.State != classic.PreparingRebalance {
 			t.Fatalf("too many members: %+v", description)

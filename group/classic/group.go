@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"splav/coordinator"
+	"splav/group/rebalance"
 )
 
 // State is a group's phase, spelled as clients see it.
@@ -41,6 +42,8 @@ type Config struct {
 	MaxSize               int
 	// UniqueID makes the random part of a member id.
 	UniqueID func() string
+	// Rebalances may be nil.
+	Rebalances *rebalance.Counts
 }
 
 // Group is the membership of one group.
@@ -71,6 +74,7 @@ type Group struct {
 	gathering     gathering
 
 	subscribed subscriptions
+	history    rebalance.History
 }
 
 // New returns an empty group.
@@ -89,6 +93,9 @@ func (g *Group) ProtocolType() string { return g.protocolType }
 
 // Idle tells whether the group has no members and expects none.
 func (g *Group) Idle() bool { return g.state == Empty && len(g.pending) == 0 }
+
+// Size counts the members.
+func (g *Group) Size() int { return len(g.members) }
 
 // Bytes estimates the memory that the members take.
 func (g *Group) Bytes() int { return g.memberBytes + g.assignmentBytes }

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"splav/coordinator"
+	"splav/group/rebalance"
 )
 
 // JoinRequest is a JoinGroup. The group keeps none of its memory.
@@ -181,24 +182,24 @@ func (g *Group) admit(step *coordinator.Step, m *member, request *JoinRequest, r
 	g.awaitJoin(step, m, reply)
 	g.sessions.Set(m.id, step.Now.Add(newMemberTimeout))
 	g.gathering.arrived = true
-	g.rebalance(step, cause{"a member joined", m.id, request.Reason})
+	g.rebalance(step, because(rebalance.Joined, "a member joined", m, request.Reason))
 }
 
 // rejoin rebalances only if the member changed its subscription or leads a
 // stable group, which is how a leader asks for a new assignment. Any other
 // member merely lost its last reply.
 func (g *Group) rejoin(step *coordinator.Step, m *member, p profile, request *JoinRequest, reply *coordinator.Reply[JoinResult]) {
-	why := "a member changed its subscription or owned partitions"
+	cause, why := rebalance.Subscription, "a member changed its subscription or owned partitions"
 	if g.state != PreparingRebalance && m.sameProtocols(&p) {
 		if g.state == CompletingRebalance || m != g.leader {
 			reply.Send(step, g.joined(m))
 			return
 		}
-		why = "the leader asked for it"
+		cause, why = rebalance.Other, "the leader asked for it"
 	}
 	g.update(m, m.id, p)
 	g.awaitJoin(step, m, reply)
-	g.rebalance(step, cause{why, m.id, request.Reason})
+	g.rebalance(step, because(cause, why, m, request.Reason))
 }
 
 // replaceStatic gives a restarted static member its place back under a new id,
@@ -211,7 +212,7 @@ func (g *Group) replaceStatic(step *coordinator.Step, m, candidate *member, requ
 	if g.state != Stable || g.selectProtocol(g.bySeniority()) != g.protocol {
 		// In CompletingRebalance the leader is assigning to the old id.
 		g.awaitJoin(step, m, reply)
-		g.rebalance(step, cause{"a static member restarted during a rebalance or with other protocols", m.id, request.Reason})
+		g.rebalance(step, because(rebalance.Joined, "a static member restarted during a rebalance or with other protocols", m, request.Reason))
 		return
 	}
 	g.readSubscriptions()

@@ -19,6 +19,4 @@ const (
 	// newMemberTimeout bounds a first join: its client may have given up and
 	// joined again under another id.
 	newMemberTimeout = 5 * time.Minute
-	// maxReasonBytes bounds the text of a client's that reaches the log.
-	maxReasonBytes = 255
 )

@@ -8,13 +8,28 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"splav/coordinator"
+	"splav/group/rebalance"
 )
 
-// cause is why a rebalance starts.
-type cause struct {
-	what         string
-	memberID     string
-	clientReason string
+// because is an event that a member brought about.
+func because(cause rebalance.Cause, reason string, m *member, clientReason string) rebalance.Event {
+	return rebalance.Event{Cause: cause, Reason: reason, Member: m.id, Client: m.clientID, Host: m.clientHost, ClientReason: clientReason}
+}
+
+// History says why the group rebalanced lately.
+func (g *Group) History() *rebalance.History { return &g.history }
+
+// explain keeps and logs what starts a rebalance, and the time-outs during one.
+func (g *Group) explain(step *coordinator.Step, why rebalance.Event) {
+	why.Time, why.Generation, why.Started = step.Now, g.generation, g.state != PreparingRebalance
+	if !why.Started && !why.IsTimeout() {
+		return
+	}
+	message := "lost a member"
+	if why = g.history.Add(why, g.config.Rebalances); why.Started {
+		message = "rebalancing"
+	}
+	step.Note(slog.LevelInfo, message, why.Attrs(g.id)...)
 }
 
 // gathering is the wait, in a group that was empty, for more members to arrive,
@@ -27,23 +42,15 @@ type gathering struct {
 
 // rebalance follows any change of membership: it starts the join phase, or
 // ends it if nobody is missing any more.
-func (g *Group) rebalance(step *coordinator.Step, why cause) {
+func (g *Group) rebalance(step *coordinator.Step, why rebalance.Event) {
+	g.explain(step, why)
 	if g.state != PreparingRebalance {
-		g.startJoinPhase(step, why)
+		g.startJoinPhase(step)
 	}
 	g.completeJoinIfAllJoined(step)
 }
 
-func (g *Group) startJoinPhase(step *coordinator.Step, why cause) {
-	attrs := []slog.Attr{slog.String("group", g.id), slog.Int("generation", int(g.generation)), slog.String("reason", why.what)}
-	if why.memberID != "" {
-		attrs = append(attrs, slog.String("member", why.memberID))
-	}
-	if why.clientReason != "" {
-		attrs = append(attrs, slog.String("client_reason", why.clientReason[:min(len(why.clientReason), maxReasonBytes)]))
-	}
-	step.Note(slog.LevelInfo, "rebalancing", attrs...)
-
+func (g *Group) startJoinPhase(step *coordinator.Step) {
 	for _, m := range g.members {
 		g.settleSync(m)
 		if m.sync != nil {
@@ -84,8 +91,7 @@ func (g *Group) joinTimedOut(step *coordinator.Step) {
 	for _, m := range g.members {
 		// A static member keeps its place until its session ends.
 		if m.join == nil && m.instanceID == nil {
-			step.Note(slog.LevelInfo, "evicted a member that did not rejoin within its rebalance time-out (max.poll.interval.ms)",
-				slog.String("group", g.id), slog.String("member", m.id))
+			g.explain(step, because(rebalance.PollTimeout, "a member did not rejoin within its rebalance time-out (max.poll.interval.ms)", m, ""))
 			g.remove(step, m, kerr.UnknownMemberID)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"splav/coordinator"
+	"splav/group/rebalance"
 )
 
 // A group's record is Kafka's GroupMetadataKey and GroupMetadataValue.
@@ -103,6 +104,6 @@ func (g *Group) Resume(step *coordinator.Step) {
 	}
 	if len(g.members) > g.config.MaxSize {
 		step.Note(slog.LevelWarn, "a group is above group.max.size", slog.String("group", g.id), slog.Int("members", len(g.members)))
-		g.rebalance(step, cause{what: "the group has more members than group.max.size"})
+		g.rebalance(step, rebalance.Event{Cause: rebalance.Other, Reason: "the group has more members than group.max.size"})
 	}
 }

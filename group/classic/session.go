@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"splav/coordinator"
+	"splav/group/rebalance"
 )
 
 // Heartbeat extends the member's session, and tells it of a rebalance.
@@ -41,7 +42,7 @@ type Departure struct {
 
 // Leave removes members, with one rebalance for all of them.
 func (g *Group) Leave(step *coordinator.Step, departures []Departure) {
-	var why cause
+	var why rebalance.Event
 	for i := range departures {
 		departure := &departures[i]
 		id := departure.MemberID
@@ -49,16 +50,16 @@ func (g *Group) Leave(step *coordinator.Step, departures []Departure) {
 			id = g.instances[*departure.InstanceID].id
 		}
 		if g.removePending(id) {
-			why = cause{"a member left before it had joined", id, departure.Reason}
+			why = rebalance.Event{Cause: rebalance.Left, Reason: "a member left before it had joined", Member: id, ClientReason: departure.Reason}
 			continue
 		}
 		var m *member
 		if m, departure.Err = g.find(id, departure.InstanceID); m != nil {
 			g.remove(step, m, kerr.UnknownMemberID)
-			why = cause{"a member left", m.id, departure.Reason}
+			why = because(rebalance.Leaving(departure.Reason), "a member left", m, departure.Reason)
 		}
 	}
-	if why.what != "" && g.state != Empty {
+	if why.Cause != "" && g.state != Empty {
 		g.rebalance(step, why)
 	}
 }
@@ -89,5 +90,5 @@ func (g *Group) sessionTimedOut(step *coordinator.Step, id string) {
 		return // It cannot heartbeat while it waits for us; our answer starts its next session.
 	}
 	g.remove(step, m, kerr.UnknownMemberID)
-	g.rebalance(step, cause{what: "a member sent no heartbeat within its session time-out", memberID: id})
+	g.rebalance(step, because(rebalance.SessionTimeout, "a member sent no heartbeat within its session time-out", m, ""))
 }

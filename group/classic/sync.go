@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"splav/coordinator"
+	"splav/group/rebalance"
 )
 
 // SyncRequest is a SyncGroup. Only the leader's Assignments count.
@@ -74,7 +75,7 @@ func (g *Group) assign(step *coordinator.Step, assignments []Assignment, room in
 		step.Note(slog.LevelWarn, "refused an assignment", slog.String("group", g.id), slog.String("reason", why))
 		g.answerSync(step, g.leader, SyncResult{Err: fmt.Errorf("%w: %s", kerr.MessageTooLarge, why)})
 		g.keepAlive(step.Now, g.leader)
-		g.rebalance(step, cause{what: why, memberID: g.leader.id})
+		g.rebalance(step, because(rebalance.Other, why, g.leader, ""))
 		return
 	}
 
@@ -114,10 +115,10 @@ func (g *Group) settleSync(m *member) {
 
 // syncTimedOut evicts the members that joined but never came for their assignment.
 func (g *Group) syncTimedOut(step *coordinator.Step) {
-	why := cause{what: "a member did not sync within the rebalance time-out (max.poll.interval.ms)"}
+	why := rebalance.Event{Cause: rebalance.PollTimeout, Reason: "a member did not sync within the rebalance time-out (max.poll.interval.ms)"}
 	for _, m := range g.bySeniority() {
 		if m.owesSync {
-			why.memberID = m.id
+			why = because(why.Cause, why.Reason, m, "")
 			g.remove(step, m, kerr.UnknownMemberID)
 		}
 	}

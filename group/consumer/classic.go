@@ -14,6 +14,7 @@ import (
 
 	"splav/coordinator"
 	"splav/group/classic"
+	"splav/group/rebalance"
 )
 
 // newestEmbeddedVersion is of the subscriptions and assignments inside classic requests.
@@ -178,6 +179,7 @@ func (g *Group) Leave(step *coordinator.Step, departures []classic.Departure) {
 		}
 		var m *member
 		if m, departure.Err = g.find(id, departure.InstanceID); m != nil {
+			g.explain(step, m, rebalance.Event{Cause: rebalance.Leaving(departure.Reason), Reason: "a member left", ClientReason: departure.Reason})
 			g.remove(step, m)
 		}
 	}

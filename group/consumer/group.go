@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"splav/coordinator"
+	"splav/group/rebalance"
 )
 
 // ProtocolType is what every member of a consumer group speaks.
@@ -48,6 +49,8 @@ type Config struct {
 	Topics    func() *Catalog
 	// UniqueID makes a member id.
 	UniqueID func() string
+	// Rebalances may be nil.
+	Rebalances *rebalance.Counts
 }
 
 // Timing is the part of the configuration that can be set for one group.
@@ -84,6 +87,9 @@ type Group struct {
 	memberBytes int
 	sessions    coordinator.Schedule[*member]
 	rebalances  coordinator.Schedule[*member]
+
+	history rebalance.History
+	cause   *rebalance.Event // of the assignment that is due
 }
 
 // New returns a group that has no records yet.
@@ -116,6 +122,9 @@ func (g *Group) Idle() bool { return len(g.members) == 0 }
 
 // Since is when the group got its assignment, or became empty.
 func (g *Group) Since() time.Time { return g.since }
+
+// Size counts the members.
+func (g *Group) Size() int { return len(g.members) }
 
 // Bytes estimates the memory that the members and their partitions take.
 func (g *Group) Bytes() int {

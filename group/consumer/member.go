@@ -11,6 +11,7 @@ import (
 
 	"splav/coordinator"
 	"splav/group/classic"
+	"splav/group/rebalance"
 )
 
 // progress is how far a member is from its target, numbered as in Kafka's records.
@@ -169,6 +170,11 @@ func (g *Group) enrol(step *coordinator.Step, known *member, id string, p profil
 		g.storeProfile(step, m)
 	}
 	if changed || assignor != g.assignor() {
+		why := rebalance.Event{Cause: rebalance.Joined, Reason: "a member joined"}
+		if known != nil {
+			why = rebalance.Event{Cause: rebalance.Subscription, Reason: "a member changed its subscription or assignor"}
+		}
+		g.explain(step, m, why)
 		g.nextEpoch(step)
 	}
 	return m, nil

@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"cmp"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 
 	"splav/coordinator"
 	"splav/group/consumer/assignor"
+	"splav/group/rebalance"
 )
 
 // nextEpoch records that the targets are out of date.
@@ -19,7 +19,7 @@ func (g *Group) nextEpoch(step *coordinator.Step) {
 	g.storeEpoch(step)
 	if g.Idle() {
 		// Retention counts from here, so it must survive a load.
-		g.assignmentEpoch, g.since, g.catalog = g.epoch, step.Now, nil
+		g.assignmentEpoch, g.since, g.catalog, g.cause = g.epoch, step.Now, nil, nil
 		g.storeAssignmentEpoch(step)
 	}
 }
@@ -39,6 +39,7 @@ func (g *Group) assignmentDue(now time.Time, interval time.Duration) bool {
 // updateTargets runs the assignor if it is due.
 func (g *Group) updateTargets(step *coordinator.Step, interval time.Duration) {
 	if g.interest.hash != g.epochHash {
+		g.explain(step, nil, rebalance.Event{Cause: rebalance.Subscription, Reason: "a subscribed topic was created, deleted or given more partitions"})
 		g.nextEpoch(step)
 	}
 	if !g.assignmentDue(step.Now, interval) {
@@ -59,8 +60,7 @@ func (g *Group) updateTargets(step *coordinator.Step, interval time.Duration) {
 	}
 	g.assignmentEpoch, g.since = g.epoch, step.Now
 	g.storeAssignmentEpoch(step)
-	step.Note(slog.LevelInfo, "assigned partitions", slog.String("group", g.id), slog.Int("epoch", int(g.epoch)),
-		slog.String("assignor", name), slog.Int("members", len(members)), slog.Int("changed", changed))
+	g.noteAssignment(step, name, changed)
 }
 
 // sorted lists static members by instance id, so that a restart does not change their ranges.

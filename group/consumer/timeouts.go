@@ -1,10 +1,10 @@
 package consumer
 
 import (
-	"log/slog"
 	"time"
 
 	"splav/coordinator"
+	"splav/group/rebalance"
 )
 
 func (g *Group) keepAlive(now time.Time, m *member) {
@@ -37,16 +37,16 @@ func (g *Group) Deadline() time.Time {
 // Advance evicts the members whose time is up.
 func (g *Group) Advance(step *coordinator.Step) {
 	before := len(g.members)
-	g.evict(step, &g.sessions, "evicted a member that sent no heartbeat within its session time-out")
-	g.evict(step, &g.rebalances, "evicted a member that held up a rebalance past its time-out (max.poll.interval.ms)")
+	g.evict(step, &g.sessions, rebalance.SessionTimeout, "a member sent no heartbeat within its session time-out")
+	g.evict(step, &g.rebalances, rebalance.PollTimeout, "a member held up a rebalance past its time-out (max.poll.interval.ms)")
 	if len(g.members) < before {
 		g.nextEpoch(step)
 	}
 }
 
-func (g *Group) evict(step *coordinator.Step, schedule *coordinator.Schedule[*member], message string) {
+func (g *Group) evict(step *coordinator.Step, schedule *coordinator.Schedule[*member], cause rebalance.Cause, reason string) {
 	for m, due := schedule.PopDue(step.Now); due; m, due = schedule.PopDue(step.Now) {
-		step.Note(slog.LevelInfo, message, slog.String("group", g.id), slog.String("member", m.id), slog.String("client", m.clientID))
+		g.explain(step, m, rebalance.Event{Cause: cause, Reason: reason})
 		g.remove(step, m)
 	}
 }

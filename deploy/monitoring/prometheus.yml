@@ -1,0 +1,11 @@
+# Scrapes the cluster of ../compose.yaml as the user prometheus; see docs/monitoring.md.
+global:
+  scrape_interval: 15s
+rule_files: [alerts.yml]
+scrape_configs:
+  - job_name: splav
+    basic_auth:
+      username: prometheus
+      password_file: /run/secrets/splav-prometheus-password
+    static_configs:
+      - targets: ["splav-1:8081", "splav-2:8081", "splav-3:8081"]
