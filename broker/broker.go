@@ -39,6 +39,7 @@ type Broker struct {
 
 	server   *protocol.Server
 	httpURL  string
+	traffic  Traffic
 	sessions *sessionCache
 	// decompressing holds a token for each compressed batch being validated, so
 	// that the memory they expand into does not grow with the connections.

@@ -144,6 +144,7 @@ func (p *producer) gather(batches []producedBatch, shard *partition.Shard, acksA
 	p.appends = p.appends[:0]
 	for i := range batches {
 		if batch := &batches[i]; batch.err == nil && batch.partition.Shard() == shard {
+			p.broker.traffic.noteProduced(batch.records)
 			p.appends = append(p.appends, partition.Append{
 				Partition: batch.partition, Batch: batch.records, AcksAll: acksAll, Follows: batch.follows, Consent: batch.consent,
 			})

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"splav/coordinator"
+	"splav/group/rebalance"
 )
 
 // The member epochs that are requests.
@@ -219,6 +220,7 @@ func (g *Group) depart(step *coordinator.Step, request *HeartbeatRequest) error 
 	case err != nil:
 		return err
 	case request.Epoch == LeaveEpoch:
+		g.explain(step, m, rebalance.Event{Cause: rebalance.Left, Reason: "a member left"})
 		g.remove(step, m)
 		g.nextEpoch(step)
 	case m.epoch != PauseEpoch:
