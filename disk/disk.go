@@ -26,8 +26,8 @@ const (
 	Create Mode = 1 << iota
 	// ReadOnly refuses writes.
 	ReadOnly
-	// Direct bypasses the page cache where the file system can. Memory, offsets
-	// and lengths must be multiples of BlockBytes.
+	// Direct bypasses the page cache where the file system can. Offsets and lengths
+	// must be multiples of BlockBytes, and so must addresses, except in WritePartsAt.
 	Direct
 )
 
@@ -40,6 +40,9 @@ type FS interface {
 	List(dir string) ([]string, error)
 	MkdirAll(dir string) error
 	Rename(from, to string) error
+	// Link gives a file one more name, and Links counts its names.
+	Link(existing, name string) error
+	Links(name string) (int, error)
 	// Remove deletes a file or a whole directory. A missing name is no error.
 	Remove(name string) error
 	SyncDir(dir string) error

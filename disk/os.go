@@ -35,12 +35,13 @@ func (osFS) Open(name string, mode Mode) (File, error) {
 	}
 	file, err := os.OpenFile(name, flags, filePermissions)
 	if mode&Direct != 0 && errors.Is(err, unix.EINVAL) { // this file system has no direct I/O
-		file, err = os.OpenFile(name, flags&^directFlag, filePermissions)
+		flags &^= directFlag
+		file, err = os.OpenFile(name, flags, filePermissions)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &osFile{File: file, fd: int(file.Fd())}, nil
+	return &osFile{File: file, fd: int(file.Fd()), direct: flags&directFlag != 0}, nil
 }
 
 func (osFS) Size(name string) (int64, error) {
@@ -66,6 +67,16 @@ func (osFS) MkdirAll(dir string) error    { return os.MkdirAll(dir, directoryPer
 func (osFS) Rename(from, to string) error { return os.Rename(from, to) }
 func (osFS) Remove(name string) error     { return os.RemoveAll(name) }
 func (osFS) SyncDir(dir string) error     { return withName(dir, (*os.File).Sync) }
+
+func (osFS) Link(existing, name string) error { return os.Link(existing, name) }
+
+func (osFS) Links(name string) (int, error) {
+	var status unix.Stat_t
+	if err := unix.Stat(name, &status); err != nil {
+		return 0, &fs.PathError{Op: "stat", Path: name, Err: err}
+	}
+	return int(status.Nlink), nil
+}
 
 func (osFS) SyncAll(names []string) error {
 	return syncAll(slices.Compact(slices.Sorted(slices.Values(names))))

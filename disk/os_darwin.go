@@ -8,3 +8,5 @@ const directFlag = 0
 func (f *osFile) Allocate(size int64) error { return f.growTo(size) }
 
 func syncAll(names []string) error { return withEach(names, (*os.File).Sync) }
+
+func adviseHugePage([]byte) {}

@@ -20,8 +20,9 @@ const (
 // osFile guards its descriptor itself, as syscall.RawConn would allocate on every write.
 type osFile struct {
 	*os.File
-	inUse sync.RWMutex
-	fd    int // -1 once closed
+	inUse  sync.RWMutex
+	fd     int // -1 once closed
+	direct bool
 }
 
 func (f *osFile) Close() error {
@@ -57,6 +58,9 @@ func (f *osFile) Size() (int64, error) {
 }
 
 func (f *osFile) WritePartsAt(parts [][]byte, offset int64) error {
+	if f.direct {
+		return f.writeStaged(parts, offset)
+	}
 	for len(parts) > 0 {
 		var written int
 		err := f.call("pwritev", func(fd int) (err error) {

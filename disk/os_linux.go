@@ -56,3 +56,6 @@ func syncWithVolume(fd int, synced map[uint64]bool) error {
 	// owner. This asks the file itself, and costs no further flush.
 	return unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WAIT_AFTER)
 }
+
+// adviseHugePage is only advice: a kernel without huge pages uses small ones.
+func adviseHugePage(memory []byte) { _ = unix.Madvise(memory, unix.MADV_HUGEPAGE) }

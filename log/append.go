@@ -12,6 +12,7 @@ import (
 // pending is what awaits a Flush. It is pooled, so that an idle log has none.
 type pending struct {
 	entries []segment.Entry
+	origins []Origin
 	now     int64
 }
 
@@ -24,9 +25,15 @@ func (l *Log) Next() int64 { return l.next }
 // is not changed, and must stay as it is until Flush returns. An appendTime other
 // than protocol.NoTimestamp becomes the time of its records; now ages the segment.
 func (l *Log) Append(batch protocol.Batch, leaderEpoch int32, appendTime int64, now time.Time) (baseOffset int64) {
+	return l.AppendFrom(Origin{}, batch, leaderEpoch, appendTime, now)
+}
+
+// AppendFrom is Append for a batch that may have a Reservation.
+func (l *Log) AppendFrom(origin Origin, batch protocol.Batch, leaderEpoch int32, appendTime int64, now time.Time) (baseOffset int64) {
 	baseOffset = l.next
 	header := batch.StampedHeader(baseOffset, leaderEpoch, appendTime)
 	l.gather(segment.Entry{Header: header, Body: batch[protocol.BatchHeaderBytes:]}, now)
+	l.pending.origins[len(l.pending.origins)-1] = origin
 	l.next += int64(batch.LastOffsetDelta()) + 1
 	return baseOffset
 }
@@ -36,6 +43,7 @@ func (l *Log) gather(entry segment.Entry, now time.Time) {
 		l.pending = pendingPool.Get().(*pending)
 	}
 	l.pending.entries, l.pending.now = append(l.pending.entries, entry), now.UnixMilli()
+	l.pending.origins = append(l.pending.origins, Origin{})
 }
 
 // Flush writes what Append gathered, with one system call for each segment, and
@@ -45,21 +53,21 @@ func (l *Log) Flush() error {
 	if gathered == nil {
 		return l.failure
 	}
-	for entries := gathered.entries; len(entries) > 0 && l.failure == nil; {
-		written, err := l.writeSome(entries, gathered.now)
+	for entries, origins := gathered.entries, gathered.origins; len(entries) > 0 && l.failure == nil; {
+		written, err := l.writeSome(entries, origins, gathered.now)
 		if err != nil {
 			l.failure = fmt.Errorf("append at offset %d: %w", entries[0].Batch().BaseOffset(), err)
 		}
-		entries = entries[written:]
+		entries, origins = entries[written:], origins[written:]
 	}
 	clear(gathered.entries)
-	gathered.entries, l.pending = gathered.entries[:0], nil
+	gathered.entries, gathered.origins, l.pending = gathered.entries[:0], gathered.origins[:0], nil
 	pendingPool.Put(gathered)
 	return l.failure
 }
 
 // writeSome writes as many entries as belong in one segment.
-func (l *Log) writeSome(entries []segment.Entry, now int64) (written int, err error) {
+func (l *Log) writeSome(entries []segment.Entry, origins []Origin, now int64) (written int, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed {
@@ -70,8 +78,14 @@ func (l *Log) writeSome(entries []segment.Entry, now int64) (written int, err er
 	if rolls {
 		base := entries[0].Batch().BaseOffset()
 		target = segment.New(l.store.files, segment.Name(l.dir, base, segment.LogSuffix), base, now)
+		l.active, l.reserved = nil, reservations{wary: len(l.reserved.waiting) > 0}
 	}
-	entries = fitting(entries, l.config.segmentBytes()-target.Info().Bytes)
+	position := target.Info().Bytes
+	entries = fitting(entries, l.config.segmentBytes()-position)
+	if entries = entries[:l.reserved.admit(entries, origins, position)]; len(entries) == 0 {
+		l.active = nil
+		return 0, nil
+	}
 
 	l.writing = target
 	l.mu.Unlock()
@@ -102,6 +116,7 @@ func (l *Log) writeSome(entries []segment.Entry, now int64) (written int, err er
 	// End moves first, so that no reader holds records beyond it.
 	l.end.Store(entries[len(entries)-1].Batch().LastOffset() + 1)
 	target.Publish(entries, now)
+	l.reserved.flushed = origins[len(entries)-1]
 	return len(entries), nil
 }
 

@@ -5,6 +5,9 @@
 // the log at that State and appends again whatever came later. The State lists every
 // segment, so opening reads no data, and tells a missing or short file from a torn tail.
 //
+// The owner may also write a large batch into its segment ahead of time, so that its
+// own log need not hold a copy. See Reservation.
+//
 // The directory, which does not exist until the first append, holds:
 //
 //	00000000000000004711.log         batches, as in Kafka (see package segment)

@@ -93,6 +93,7 @@ type Log struct {
 	segments []*segment.Segment // readers keep the slice, so its elements never change
 	active   *segment.Segment   // the last segment, while it takes appends
 	writing  *segment.Segment   // the one that Flush is busy with
+	reserved reservations
 	loss     loss
 	aborted  abortedIndex
 	syncedTo int64 // the offsets before it are durable,

@@ -135,17 +135,19 @@ func (l *Log) adopt(info segment.Info, last bool) error {
 	if size < info.Bytes {
 		return s.NoteShort(size)
 	}
-	if !last {
-		return nil
-	}
 	if size > info.Bytes {
+		// What lies beyond may be in use under another name. Tidy cuts it off after that.
+		if names, err := l.store.fs.Links(s.Name()); err != nil || names > 1 || !last {
+			s.NoteOverhang()
+			return err
+		}
 		if err := truncate(l.store.fs, s.Name(), info.Bytes); err != nil {
 			return err
 		}
 		l.syncedTo = info.End - 1 // the next checkpoint makes the cut durable
 	}
-	wasRewritten := l.layout != nil && slices.Contains(l.layout.infos(), info)
-	if !wasRewritten && info.End > l.Start() {
+	wasRewritten := last && l.layout != nil && slices.Contains(l.layout.infos(), info)
+	if last && !wasRewritten && info.End > l.Start() {
 		l.active = s
 	}
 	return nil

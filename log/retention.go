@@ -91,6 +91,9 @@ func (l *Log) Tidy() error {
 		if err == nil {
 			err = s.SaveIndex(s == active)
 		}
+		if err == nil && s != active {
+			err = s.CutOverhang()
+		}
 		s.Trim()
 	}
 	return err

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"splav/log"
 	"splav/partition/partitionpb"
 	"splav/protocol"
 )
@@ -48,6 +49,7 @@ type target struct {
 	batch   protocol.Batch
 	stamp   Stamp
 	bumped  bool
+	origin  log.Origin
 }
 
 // command is an entry's content. Its batches alias the entry.

@@ -97,6 +97,7 @@ func (m *machine) applyAppends(c *command, entry replication.Entry) (results []R
 	partitions := m.table.Load().byID
 	for i := range c.appends {
 		t := &c.appends[i]
+		t.origin = originOf(entry, i)
 		result := refused(errDeleted)
 		if p := partitions[t.id]; p != nil {
 			if result, err = p.applyAppend(c, t, entry.Term); err != nil {
@@ -150,7 +151,7 @@ func (p *Partition) applyAppend(c *command, t *target, term uint64) (Result, err
 
 	switch next := p.log.Next(); {
 	case next == result.BaseOffset:
-		p.log.Append(batch, epoch, result.LogAppendTime, time.UnixMilli(nowMs))
+		p.log.AppendFrom(t.origin, batch, epoch, result.LogAppendTime, time.UnixMilli(nowMs))
 	case next < p.end: // else an unfinished catch-up has stored the batch already
 		return Result{}, fmt.Errorf("%s: the log ends at offset %d, where a batch starts at %d", p, next, result.BaseOffset)
 	}

@@ -73,6 +73,7 @@ func (s *Store) Configure(current *settings.Broker) {
 
 // Open starts this node's replica of a shard. It runs until the Host closes.
 func (s *Store) Open(spec replication.Spec) (*Shard, error) {
+	spec.AppliesInBulk = true
 	shard := &Shard{store: s, id: spec.ID}
 	for _, founder := range spec.Founders {
 		shard.replicas = append(shard.replicas, founder.Node)

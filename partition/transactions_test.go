@@ -121,11 +121,11 @@ func committedContents(t *testing.T, p *Partition, maxBytes int) (records []stri
 
 // ledger writes random transactions to a plain and a compacted partition, and knows their outcome.
 type ledger struct {
-	script    *script
-	records   []string // by offset; empty unless committed
-	open      [3]map[int]string
-	serial    int64
-	start     int
+	script  *script
+	records []string // by offset; empty unless committed
+	open    [3]map[int]string
+	serial  int64
+	start   int
 }
 
 func (l *ledger) step(random *rand.Rand) {

@@ -107,7 +107,7 @@ func (a *applier) unbundle(entry wal.Entry, reign *reign) error {
 				p = local[0]
 			}
 		}
-		a.entries = append(a.entries, Entry{Index: entry.Index, Term: entry.Term, Command: command, Awaited: p != nil})
+		a.entries = append(a.entries, Entry{Index: entry.Index, Term: entry.Term, At: len(entry.Data) - len(rest) - len(command), Command: command, Awaited: p != nil})
 		a.proposals, data = append(a.proposals, p), rest
 	}
 	return nil

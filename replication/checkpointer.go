@@ -122,7 +122,7 @@ type activity struct {
 
 func (c *checkpointer) activity() activity {
 	now := time.Now()
-	return activity{now, c.log.WrittenBytes(), c.log.Busy(now)}
+	return activity{now, c.log.FramedBytes(), c.log.Busy(now)}
 }
 
 func (c *checkpointer) take() error {
@@ -139,6 +139,10 @@ func (c *checkpointer) take() error {
 
 	var err error
 	if checkpoint.Manifest, err = persist(); err == nil {
+		// The log syncs the state machine's files too, and a failure is reported only once.
+		err = c.log.Err()
+	}
+	if err == nil {
 		err = c.writeCheckpoint(checkpoint)
 	}
 	if err != nil {
@@ -163,7 +167,7 @@ func (c *checkpointer) take() error {
 
 // takeLast spares the next start the replay.
 func (c *checkpointer) takeLast() error {
-	return errors.Join(c.take(), c.log.Seal())
+	return errors.Join(c.take(), c.log.Seal(), c.log.ReturnFiles(c.latest.Load().Position.GetIndex(), 0))
 }
 
 // recycle keeps one file's worth for followers that are briefly away, and much
@@ -173,6 +177,8 @@ func (c *checkpointer) recycle() error {
 	covered := c.latest.Load().Position.GetIndex()
 	fileBytes := c.log.FileBytes()
 	return errors.Join(
+		c.log.ReturnFiles(c.unneededThrough(covered), 0),
+		c.log.ReturnFiles(covered, pinFactor*c.roomBytes.Load()),
 		c.log.Recycle(c.unneededThrough(covered), 2*fileBytes),
 		c.log.Recycle(covered, max(2*fileBytes, pinFactor*c.roomBytes.Load())),
 	)

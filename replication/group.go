@@ -37,11 +37,15 @@ type Spec struct {
 	Everywhere bool
 	// Required makes Open fail if the replica cannot start, where it would keep trying.
 	Required bool
+	// AppliesInBulk lets a busy follower put off applying, to do more of it at once.
+	AppliesInBulk bool
 }
 
 // Entry is one committed command. Commands that were proposed together share an Index.
 type Entry struct {
 	Index, Term uint64
+	// At is where Command starts in the data of its Raft entry.
+	At int
 	// Command is read-only, and valid until Apply returns.
 	Command []byte
 	// Awaited says that a proposer on this node wants the result.
@@ -85,6 +89,7 @@ func Open[R any](h *Host, spec Spec, machine StateMachine[R]) (*Group[R], error)
 		started <- fmt.Errorf("group %d is already open", spec.ID)
 	default:
 		r = newReplica(h, spec, &typedMachine[R]{StateMachine: machine})
+		r.placer, _ = machine.(Placer)
 		h.replicas[spec.ID] = r
 		h.tasks.Go(func() { r.run(started) })
 	}
@@ -138,6 +143,8 @@ func (g *Group[R]) Barrier(ctx context.Context) (index uint64, err error) {
 func (g *Group[R]) WaitApplied(ctx context.Context, index uint64) error {
 	r := g.replica
 	applied := func() bool { return r.applied.Load() >= index }
+	r.awaited.Add(1)
+	defer r.awaited.Add(-1)
 	for !applied() {
 		if err := errors.Join(context.Cause(ctx), context.Cause(r.life)); err != nil {
 			return err

@@ -3,12 +3,37 @@ package replication
 import (
 	"context"
 	"errors"
+	"sync"
+	"time"
 
 	"github.com/hashicorp/raft"
 
 	pb "splav/replication/replicationpb"
 	"splav/replication/wal"
 )
+
+// A busy follower applies this often. It then writes to each of its files once, not once per entry.
+const (
+	bulkInterval = 50 * time.Millisecond
+	bulkBytes    = maxApplyBytes
+)
+
+// bulk is what a follower has stored since it last heeded the commit index.
+type bulk struct {
+	mu    sync.Mutex
+	since time.Time
+	bytes int
+}
+
+func (b *bulk) putsOff(bytes int, now time.Time) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.bytes += bytes; b.bytes < bulkBytes && now.Sub(b.since) < bulkInterval {
+		return true
+	}
+	b.since, b.bytes = now, 0
+	return false
+}
 
 var errUnknownRequest = errors.New("unknown kind of request")
 
@@ -35,6 +60,9 @@ func (in *instance) handleAppend(request *pb.Request, message *pb.Append, payloa
 	}
 	// Raft would commit up to its own last entry, which may be one that the leader lacks.
 	commitIndex := min(message.CommitIndex, previous.Index+uint64(len(entries)))
+	if len(entries) > 0 && in.spec.AppliesInBulk && in.awaited.Load() == 0 && in.bulk.putsOff(len(payload), time.Now()) {
+		commitIndex = 0
+	}
 	// What we recycled is committed, so it matches; Raft would reject it for ever.
 	if base := in.log.Base(); previous.Index > 0 && previous.Index < base.Index {
 		entries, previous = entries[min(base.Index-previous.Index, uint64(len(entries))):], base

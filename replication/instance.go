@@ -46,6 +46,7 @@ type instance struct {
 	applier     *applier
 	checkpoints *checkpointer
 	election    election
+	bulk        bulk
 	reign       atomic.Pointer[reign]
 	lastReign   uint64 // its term; the supervisor's
 }

@@ -47,12 +47,13 @@ func (p *proposal) releaseCommand() {
 	}
 }
 
-// bundle is the proposals that become one Raft entry: all that arrive while the
-// log is busy with the write before. Its data is { length u32 | command }...
+// bundle is the proposals that become one Raft entry: all that arrive until the one
+// before is committed, or until it is full. Its data is { length u32 | command }...
 type bundle struct {
 	proposals []*proposal
 	bytes     int
 	index     uint64
+	submitted bool
 }
 
 // queue holds one term's proposals. Raft is given only an empty placeholder for
@@ -96,12 +97,12 @@ func (q *queue) add(ctx context.Context, p *proposal, parts [][]byte) {
 			command = append(command, part...)
 		}
 	}
-	switch accepted, isNewBundle := q.enqueue(p, length); {
+	switch accepted, isDue := q.enqueue(p, length); {
 	case !accepted:
 		p.releaseCommand()
 		q.room.Release(p.weight)
 		p.finish(ErrNotLeader)
-	case isNewBundle:
+	case isDue:
 		q.submit()
 	}
 }
@@ -113,19 +114,33 @@ func (q *queue) barrier() *proposal {
 	return p
 }
 
-func (q *queue) enqueue(p *proposal, length int) (accepted, isNewBundle bool) {
+func (q *queue) enqueue(p *proposal, length int) (accepted, isDue bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.refuses {
 		return false, false
 	}
-	if isNewBundle = len(q.waiting) == 0 || q.waiting[len(q.waiting)-1].bytes >= fullBundleBytes; isNewBundle {
+	if len(q.waiting) == 0 || q.waiting[len(q.waiting)-1].bytes >= fullBundleBytes {
 		q.waiting = append(q.waiting, &bundle{})
 	}
 	b := q.waiting[len(q.waiting)-1]
 	b.proposals = append(b.proposals, p)
 	b.bytes += length
-	return true, isNewBundle
+	return true, q.claimDue()
+}
+
+// claimDue says whether the caller must submit the last bundle. A follower takes one
+// append at a time, so an earlier start would only make more and smaller entries.
+func (q *queue) claimDue() bool {
+	if len(q.waiting) == 0 {
+		return false
+	}
+	b := q.waiting[len(q.waiting)-1]
+	if b.submitted || b.bytes < fullBundleBytes && len(q.waiting)+len(q.written) > 1 {
+		return false
+	}
+	b.submitted = true
+	return true
 }
 
 // fill makes the next bundle the data of draft. Once that is written, the caller releases it.
@@ -152,14 +167,20 @@ func (q *queue) fill(draft *wal.Draft) (commands []*buffer.Buffer) {
 // take hands the bundle at index to the state machine, which must settle it.
 func (q *queue) take(index uint64) *bundle {
 	q.mu.Lock()
-	defer q.mu.Unlock()
 	if len(q.written) == 0 || q.written[0].index != index {
+		q.mu.Unlock()
 		return nil
 	}
 	if len(q.written) == 1 {
 		q.drained.notify()
 	}
-	return popFront(&q.written)
+	b := popFront(&q.written)
+	isDue := q.claimDue()
+	q.mu.Unlock()
+	if isDue {
+		q.submit()
+	}
+	return b
 }
 
 func (q *queue) settle(b *bundle, err error) {

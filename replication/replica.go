@@ -44,6 +44,7 @@ type replica struct {
 	host    *Host
 	spec    Spec
 	machine machine
+	placer  Placer // or nil
 	logger  *slog.Logger
 	dir     string
 
@@ -58,6 +59,7 @@ type replica struct {
 	serving  atomic.Pointer[reign]
 	applied  atomic.Uint64
 	advanced broadcast
+	awaited  atomic.Int32 // callers of WaitApplied
 }
 
 func replicaDir(dataDir string, group GroupID) string {

@@ -61,18 +61,29 @@ func (s *logStore) GetLog(index uint64, into *raft.Log) error {
 func (s *logStore) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
 
 func (s *logStore) StoreLogs(entries []*raft.Log) error {
+	_ = s.log.Err() // Bundles go on filling while the write before is under way.
 	drafts := make([]wal.Draft, len(entries))
 	var commands []*buffer.Buffer
 	reign := s.reign.Load()
+	proposed := 0
 	for i, entry := range entries {
 		drafts[i] = wal.Draft{Position: wal.Position{Index: entry.Index, Term: entry.Term}, Type: uint8(entry.Type)}
 		if len(entry.Extensions) == 0 {
 			drafts[i].Parts = [][]byte{entry.Data}
 		} else if reign != nil && reign.term == entry.Term { // Otherwise it is left over, and stays empty.
 			commands = append(commands, reign.queue.fill(&drafts[i])...)
+			proposed++
 		}
 	}
-	err := s.log.Append(drafts)
+	s.place(drafts, proposed > 0)
+	var err error
+	if proposed == len(entries) && len(s.voters()) > 1 {
+		// The followers write while we do. Raft counts our copy at once, but cannot
+		// commit on that alone, and the transport holds back their answers.
+		err = s.log.AppendUnsynced(drafts, s.stop)
+	} else {
+		err = s.log.Append(drafts)
+	}
 	for _, command := range commands {
 		command.Release()
 	}

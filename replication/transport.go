@@ -54,6 +54,9 @@ func (t transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, request
 		// Recycled meanwhile. A rejection makes Raft look again at once, and send the checkpoint.
 		response, err = &pb.Response{Term: request.Term, LastIndex: request.PrevLogEntry, RetryAtOnce: true}, nil
 	}
+	if err == nil && response.Accepted {
+		err = t.log.AwaitSynced(request.PrevLogEntry + uint64(len(request.Entries)))
+	}
 	if err != nil {
 		return err
 	}

@@ -48,6 +48,8 @@ type file struct {
 	holds          int32 // readers that may come back for the bytes
 	create         bool
 	busy           bool // being opened or renamed
+	overhangs      bool // there may be bytes past the segment's end
+	final          bool // and no more will come
 	retired        bool
 	closed         bool
 }

@@ -17,6 +17,8 @@ const maxCopiedBodyBytes = 2 << 10
 type Entry struct {
 	Header [protocol.BatchHeaderBytes]byte
 	Body   []byte
+	// The batch's bytes from StoredFrom to before StoredTo are in the file already.
+	StoredFrom, StoredTo int
 }
 
 // EntryOf splits a batch that already has its offsets.
@@ -32,7 +34,7 @@ func (e *Entry) Bytes() int64 { return int64(len(e.Header) + len(e.Body)) }
 
 var partLists = sync.Pool{New: func() any { return new([][]byte) }}
 
-// Write puts entries after the end with one system call. Readers see them after Publish.
+// Write puts entries after the end, in as few system calls as can be. Readers see them after Publish.
 func (s *Segment) Write(entries []Entry) error {
 	info := s.Info()
 	next, size, copied := info.End, info.Bytes, 0
@@ -51,28 +53,45 @@ func (s *Segment) Write(entries []Entry) error {
 	}
 
 	scratch, parts := buffer.Get(copied), partLists.Get().(*[][]byte)
-	*parts = gather((*parts)[:0], scratch.Bytes[:0], entries)
-	err := s.file.use(func(file disk.File) error { return file.WritePartsAt(*parts, info.Bytes) })
-	clear(*parts)
-	partLists.Put(parts)
-	scratch.Release()
-	return err
+	defer scratch.Release()
+	defer partLists.Put(parts)
+	return s.file.use(func(file disk.File) error { return writeAround(file, info.Bytes, entries, scratch.Bytes[:0], parts) })
 }
 
-// gather joins headers and small bodies in scratch, and points at the large bodies.
-func gather(parts [][]byte, scratch []byte, entries []Entry) [][]byte {
+// writeAround writes all that is not stored yet. It joins headers and small bodies in
+// scratch, and points at the large bodies.
+func writeAround(file disk.File, position int64, entries []Entry, scratch []byte, parts *[][]byte) error {
+	write := func() error {
+		err := file.WritePartsAt(*parts, position)
+		clear(*parts)
+		*parts = (*parts)[:0]
+		return err
+	}
+	end := position
 	for i := range entries {
-		scratch = append(scratch, entries[i].Header[:]...)
-		if body := entries[i].Body; len(body) <= maxCopiedBodyBytes {
-			scratch = append(scratch, body...)
-		} else {
-			parts, scratch = append(parts, scratch, body), scratch[len(scratch):]
+		entry := &entries[i]
+		scratch = append(scratch, entry.Header[:]...)
+		switch {
+		case entry.StoredTo > 0:
+			*parts, scratch = append(*parts, scratch, entry.Body[:entry.StoredFrom-len(entry.Header)]), scratch[len(scratch):]
+			if err := write(); err != nil {
+				return err
+			}
+			position = end + int64(entry.StoredTo)
+			if rest := entry.Body[entry.StoredTo-len(entry.Header):]; len(rest) > 0 {
+				*parts = append(*parts, rest)
+			}
+		case len(entry.Body) <= maxCopiedBodyBytes:
+			scratch = append(scratch, entry.Body...)
+		default:
+			*parts, scratch = append(*parts, scratch, entry.Body), scratch[len(scratch):]
 		}
+		end += entry.Bytes()
 	}
 	if len(scratch) > 0 {
-		parts = append(parts, scratch)
+		*parts = append(*parts, scratch)
 	}
-	return parts
+	return write()
 }
 
 // Publish shows readers the entries of the last Write, appended at the time now.

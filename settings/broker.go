@@ -30,6 +30,7 @@ type Broker struct {
 	ReplicaLagTimeMax time.Duration
 	CheckpointBytes   int64
 	CheckpointAge     time.Duration
+	WriteOnceBytes    int
 	DiskReserveBytes  int64 // negative: by the size of the volume
 
 	RetentionCheckInterval            time.Duration
@@ -188,6 +189,8 @@ var nodeTable = []row[Broker]{
 		"A shard takes a checkpoint after this much write-ahead log, or up to four times as much while the log saturates the disk. Less means a quicker restart and more syncing."},
 	{"splav.checkpoint.ms", "10000", long(1, func(b *Broker, n int64) { b.CheckpointAge = millis(n) }),
 		"A shard with new writes takes a checkpoint this often, unless its log saturates the disk. Compaction works only below the checkpoint."},
+	{"splav.write.once.bytes", "262144", integer(8192, func(b *Broker, n int64) { b.WriteOnceBytes = int(n) }),
+		"A batch of this size or more is synced straight into its segment. A smaller one goes through the write-ahead log, which takes fewer syncs but writes it twice."},
 	{"splav.disk.reserve.bytes", "-1", long(-1, func(b *Broker, n int64) { b.DiskReserveBytes = n }),
 		"With less disk space free, produce requests get a retriable error. Reads, commits and deletes go on. -1 is 1 GiB, or a tenth of the volume if that is less."},
 

@@ -41,6 +41,7 @@ const (
 	Sync     Kind = "sync"
 	Mkdir    Kind = "mkdir"
 	Rename   Kind = "rename"
+	Link     Kind = "link"
 	Remove   Kind = "remove"
 	SyncDir  Kind = "syncdir"
 )

@@ -124,10 +124,11 @@ func TestDirectNeedsAlignment(t *testing.T) {
 	must(t, err)
 	memory := make([]byte, 1<<16) // large allocations start on a page
 	must(t, file.WritePartsAt([][]byte{memory[:4096]}, 4096))
+	_, fromOddAddress := file.WriteAt(memory[1:4097], 0)
 	for name, err := range map[string]error{
 		"offset":  file.WritePartsAt([][]byte{memory[:4096]}, 512),
 		"length":  file.WritePartsAt([][]byte{memory[:512]}, 0),
-		"address": file.WritePartsAt([][]byte{memory[1:4097]}, 0),
+		"address": fromOddAddress,
 	} {
 		if !errors.Is(err, errMisaligned) {
 			t.Errorf("%s: %v", name, err)

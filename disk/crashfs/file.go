@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"unsafe"
 
+	"splav/buffer"
 	"splav/disk"
 )
 
@@ -57,7 +58,7 @@ func (f *file) ReadAt(p []byte, offset int64) (n int, err error) {
 }
 
 func (f *file) WriteAt(p []byte, offset int64) (int, error) {
-	if err := f.WritePartsAt([][]byte{p}, offset); err != nil {
+	if err := f.write(p, offset, p); err != nil {
 		return 0, err
 	}
 	return len(p), nil
@@ -65,8 +66,15 @@ func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 
 func (f *file) WritePartsAt(parts [][]byte, offset int64) error {
 	joined := bytes.Join(parts, nil)
+	aligned := buffer.Get(len(joined))
+	defer aligned.Release()
+	return f.write(joined, offset, aligned.Bytes)
+}
+
+// write holds memory, which is as long as joined, to the rules of direct I/O.
+func (f *file) write(joined []byte, offset int64, memory []byte) error {
 	write := func(p []byte) error {
-		if err := f.check(true, offset, parts...); err != nil || len(p) == 0 {
+		if err := f.check(true, offset, memory); err != nil || len(p) == 0 {
 			return err
 		}
 		if err := f.resize(max(f.node.size, offset+int64(len(p)))); err != nil {
@@ -86,7 +94,7 @@ func (f *file) resize(size int64) error {
 	if err := f.check(true, size); err != nil {
 		return err
 	}
-	if growth := size - f.node.size; !f.node.unlinked {
+	if growth := size - f.node.size; f.node.nameCount > 0 {
 		if growth > 0 && f.fs.usedBytes+growth > f.fs.capacityBytes {
 			return syscall.ENOSPC
 		}

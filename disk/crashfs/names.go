@@ -144,6 +144,38 @@ func (f *FS) Rename(from, to string) error {
 	})
 }
 
+// Link implements disk.FS.
+func (f *FS) Link(existing, name string) error {
+	return f.do(Op{Link, name}, func() error {
+		n, err := f.findFile(existing, false)
+		if err != nil {
+			return err
+		}
+		parent, base, err := f.findParent(name)
+		if err != nil {
+			return err
+		}
+		if parent.child(base) != nil {
+			return syscall.EEXIST
+		}
+		n.nameCount++
+		parent.link(base, n, &change{})
+		return nil
+	})
+}
+
+// Links implements disk.FS.
+func (f *FS) Links(name string) (count int, err error) {
+	err = f.do(Op{Read, name}, func() error {
+		n, err := f.findFile(name, false)
+		if err == nil {
+			count = n.nameCount
+		}
+		return err
+	})
+	return count, err
+}
+
 // Remove implements disk.FS. A directory's entries go one by one.
 func (f *FS) Remove(name string) error {
 	return f.do(Op{Remove, name}, func() error {
@@ -164,8 +196,9 @@ func (v *volume) unlink(parent *node, name string) {
 }
 
 func (v *volume) release(n *node) {
-	v.usedBytes -= n.size
-	n.unlinked = true
+	if n.nameCount--; n.nameCount == 0 {
+		v.usedBytes -= n.size
+	}
 }
 
 // SyncDir implements disk.FS.

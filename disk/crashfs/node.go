@@ -23,7 +23,7 @@ type node struct {
 	blocks       map[int64]block
 	earlierSizes []int64                  // since the last sync
 	unsynced     map[int64]*unsyncedBlock // by block number
-	unlinked     bool
+	nameCount    int
 }
 
 type unsyncedBlock struct {
@@ -42,7 +42,7 @@ type change struct{ synced bool }
 func newDirectory() *node { return &node{links: map[string][]link{}} }
 
 func newFile() *node {
-	return &node{blocks: map[int64]block{}, unsynced: map[int64]*unsyncedBlock{}}
+	return &node{blocks: map[int64]block{}, unsynced: map[int64]*unsyncedBlock{}, nameCount: 1}
 }
 
 func (n *node) isDirectory() bool { return n.links != nil }
@@ -174,12 +174,13 @@ type powerCut struct {
 	after    *volume
 	keepOdds float64
 	kept     map[*change]bool
+	files    map[*node]*node
 }
 
 func newPowerCut(random *rand.Rand, after *volume) *powerCut {
 	// Losing everything and losing a single thing find different bugs.
 	odds := []float64{0, 0.5, 0.5, 0.9}
-	return &powerCut{random: random, after: after, keepOdds: odds[random.IntN(len(odds))], kept: map[*change]bool{}}
+	return &powerCut{random: random, after: after, keepOdds: odds[random.IntN(len(odds))], kept: map[*change]bool{}, files: map[*node]*node{}}
 }
 
 func (p *powerCut) keep() bool { return p.random.Float64() < p.keepOdds }
@@ -217,7 +218,12 @@ func (p *powerCut) survivor(n *node) *node {
 }
 
 func (p *powerCut) survivingFile(n *node) *node {
+	if file := p.files[n]; file != nil {
+		file.nameCount++
+		return file
+	}
 	file := newFile()
+	p.files[n] = file
 	file.size = pick(p, n.earlierSizes, n.size)
 	maps.Copy(file.blocks, n.blocks)
 	for _, number := range slices.Sorted(maps.Keys(n.unsynced)) {

@@ -65,6 +65,7 @@ const diskReserveBytes = 1 << 20
 func Settings(checkpointBytes int) map[string]string {
 	return map[string]string{
 		"splav.checkpoint.bytes":               strconv.Itoa(checkpointBytes),
+		"splav.write.once.bytes":               "8192",
 		"splav.checkpoint.ms":                  "2000",
 		"splav.disk.reserve.bytes":             strconv.Itoa(diskReserveBytes),
 		"log.retention.check.interval.ms":      "500",

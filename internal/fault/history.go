@@ -9,6 +9,8 @@ import (
 
 // Topic is one life of a topic's name.
 type Topic struct {
+	// Bulky topics get batches that are large enough to be written only once.
+	Bulky      bool
 	Name       string
 	ID         [16]byte
 	Partitions int32

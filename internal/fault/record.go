@@ -31,7 +31,7 @@ func NewRecord(random *rand.Rand, p Partition, writer string, n int) *kgo.Record
 		if roll < 8 {
 			return record
 		}
-	case roll == 99:
+	case roll == 99 || roll < 30 && p.Topic.Bulky:
 		size = random.IntN(largeValueBytes)
 	}
 	record.Value = make([]byte, size)

@@ -12,8 +12,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// segmentBytes makes a segment hold a few dozen records.
-const segmentBytes = 8 << 10
+// These make a segment hold a few dozen records.
+const (
+	segmentBytes      = 8 << 10
+	bulkySegmentBytes = 256 << 10
+)
 
 func anyNode(random *rand.Rand) int32 { return Nodes[random.IntN(len(Nodes))] }
 
@@ -30,7 +33,11 @@ func (t *Topic) configs() (configs []kmsg.CreateTopicsRequestTopicConfig) {
 	set := func(name, value string) {
 		configs = append(configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
 	}
-	set("internal.segment.bytes", strconv.Itoa(segmentBytes))
+	if t.Bulky {
+		set("internal.segment.bytes", strconv.Itoa(bulkySegmentBytes))
+	} else {
+		set("internal.segment.bytes", strconv.Itoa(segmentBytes))
+	}
 	if t.Retention > 0 {
 		set("retention.ms", fmt.Sprint(t.Retention.Milliseconds()))
 	}

@@ -12,7 +12,7 @@ import (
 // GoWrite and GoRead. Faults begin once every Workload has returned.
 type Workload func(ctx context.Context, t *Trial) error
 
-var workloads = []Workload{plainTopic, consumerProtocol, compactedTopic, expiringTopic, administeredTopic, topicChurn, transactions}
+var workloads = []Workload{plainTopic, bulkyTopic, consumerProtocol, compactedTopic, expiringTopic, administeredTopic, topicChurn, transactions}
 
 func (t *Trial) chooseWorkloads() []Workload {
 	if !t.Light {
@@ -37,6 +37,20 @@ func plainTopic(ctx context.Context, t *Trial) error {
 		t.ProduceInOrder(ctx, "second", topic, kgo.ProducerBatchCompression(kgo.NoCompression())),
 		t.ConsumeAsGroup(ctx, t.Name("classic"), topic),
 	)
+}
+
+// bulkyTopic keeps its records for good, or for so short a time that their
+// segments go while the write-ahead log still refers to them.
+func bulkyTopic(ctx context.Context, t *Trial) error {
+	topic := &Topic{Name: t.Name("bulky"), Partitions: 2, Bulky: true}
+	if t.random("bulky").IntN(2) == 0 {
+		topic.Retention = time.Second
+	}
+	if err := t.CreateTopic(ctx, t.admin, topic); err != nil {
+		return err
+	}
+	t.tail("bulky tail", topic)
+	return t.ProduceInOrder(ctx, "bulky", topic, kgo.ProducerBatchCompression(kgo.NoCompression()))
 }
 
 func compactedTopic(ctx context.Context, t *Trial) error {

@@ -24,6 +24,9 @@ const (
 	busyFileAge  = time.Minute
 	fileGrowth   = 4
 
+	// minStagedFrameBytes is where the copy that WritePartsAt makes pays for itself.
+	minStagedFrameBytes = 128 << 10
+
 	maxPrimingFrameBytes = 32 << 10
 	primeBytes           = 256 << 10
 )
@@ -53,7 +56,12 @@ func (f *file) isFull(frameBytes int) bool {
 
 func (f *file) append(frame []byte) error {
 	stampFrame(frame, f.salt, f.end)
-	_, err := f.handle.WriteAt(frame, f.end)
+	var err error
+	if len(frame) < minStagedFrameBytes {
+		_, err = f.handle.WriteAt(frame, f.end)
+	} else {
+		err = f.handle.WritePartsAt([][]byte{frame}, f.end)
+	}
 	if err == nil && len(frame) < maxPrimingFrameBytes {
 		err = f.prime(f.end + int64(len(frame)))
 	}
@@ -222,11 +230,16 @@ func (l *Log) retire(index uint64, keepBytes int64) (retired []*file) {
 	for count < len(l.slots) && l.slots[count].frame.file.retired.Load() {
 		count++
 	}
-	if count > 0 {
-		l.base = Position{Index: l.base.Index + uint64(count), Term: l.slots[count-1].term}
+	l.forgetThrough(l.base.Index + uint64(count))
+	return retired
+}
+
+func (l *Log) forgetThrough(index uint64) {
+	if index = min(index, l.last().Index); index > l.base.Index {
+		count := index - l.base.Index
+		l.base = Position{Index: index, Term: l.slots[count-1].term}
 		l.slots = slices.Clone(l.slots[count:])
 	}
-	return retired
 }
 
 // Purge erases what it can of the entries through index, so that deleted records
@@ -236,7 +249,7 @@ func (l *Log) Purge(index uint64) error {
 	if err := l.retireActiveFile(); err != nil {
 		return err
 	}
-	err := l.Recycle(index, 0)
+	err := errors.Join(l.Recycle(index, 0), l.ReturnFiles(index, 0))
 	l.mu.Lock()
 	spares := l.spares
 	l.spares = nil

@@ -8,6 +8,8 @@
 //
 //	opening  "splavwal" | version u32 | sequence u64 | next index u64 | vote
 //	entries  first index u64 | { term u64 | type u8 | length u32 | data }...
+//	split    count u32 | { at u32 | length u32 | file u64 | offset u64 | crc u32 }... |
+//	         the body of an entries frame, less those stretches
 //	vote     term u64 | term of the vote u64 | candidate
 //	reset    (empty)  all earlier entries are void
 //	seal     (empty)  proves that the frame before it was synced
@@ -17,6 +19,10 @@
 // with its block number. The salt is random for each use of a file, so neither
 // leftovers of an earlier use nor a record's bytes can pass for a frame. Entries
 // replace any earlier ones from their first index on.
+//
+// The stretches that a split frame leaves out are in other files, where the log's user
+// wants them anyway. They are synced before the frame is written. The log keeps a hard
+// link to each such file, named <file>.lent, until a checkpoint covers its entries.
 //
 // A frame is written only after the one before it is synced. So a bad frame with
 // a good one anywhere after it is damage, and only the very last can be torn.
@@ -52,6 +58,7 @@ const (
 	kindReset
 	kindSeal
 	kindClosing
+	kindSplit
 )
 
 var (
@@ -76,6 +83,8 @@ type Draft struct {
 	Position
 	Type  uint8
 	Parts [][]byte
+	// Placed are in order, and do not overlap.
+	Placed []Placement
 }
 
 // Vote is Raft's durable state beside its entries.

@@ -7,13 +7,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"splav/buffer"
 	"splav/disk"
 )
 
 const (
 	// maxFrameBytes ends a group commit; a larger entry gets a frame of its own.
 	maxFrameBytes = 8 << 20
+	// maxPlacedBytes is above any entry.
+	maxPlacedBytes = 256 << 20
 	// maxCachedBytes bounds the frames kept in memory for readers.
 	maxCachedBytes = 64 << 20
 )
@@ -56,7 +57,10 @@ type Log struct {
 	slots        []slot
 	cached       []*frame // oldest first
 	cachedBytes  int
+	loans        map[Lender]*loan
 	writtenBytes int64
+	framedBytes  int64
+	unsynced     *unsynced
 	writingSince time.Time
 	busy         time.Duration
 }
@@ -72,65 +76,15 @@ type slot struct {
 type frame struct {
 	file      *file
 	offset    int64
-	size      int
+	size      int // in the file
+	wholeSize int // with what is in lent files
 	lastIndex uint64
+	loans     []uint64      // of a split frame that Open found
 	memory    *sharedBuffer // nil once evicted
 }
 
 func (l *Log) lockWriter()   { l.writer <- struct{}{} }
 func (l *Log) unlockWriter() { <-l.writer }
-
-// Append durably adds entries that continue the log.
-func (l *Log) Append(drafts []Draft) error {
-	l.lockWriter()
-	defer l.unlockWriter()
-	for len(drafts) > 0 {
-		count, bodyBytes := 0, firstIndexBytes
-		for ; count < len(drafts); count++ {
-			entryBytes := entryHeaderBytes + drafts[count].dataBytes()
-			if count > 0 && bodyBytes+entryBytes > maxFrameBytes {
-				break
-			}
-			bodyBytes += entryBytes
-		}
-		if err := l.appendFrame(drafts[:count], bodyBytes); err != nil {
-			return err
-		}
-		drafts = drafts[count:]
-	}
-	return nil
-}
-
-func (l *Log) appendFrame(drafts []Draft, bodyBytes int) error {
-	if last := l.Last().Index; drafts[0].Index != last+1 {
-		return fmt.Errorf("entry %d does not follow entry %d", drafts[0].Index, last)
-	}
-	memory, body := newFrame(kindEntries, bodyBytes)
-	body = order.AppendUint64(body, drafts[0].Index)
-	written := &frame{size: len(memory.Bytes), lastIndex: drafts[len(drafts)-1].Index, memory: share(memory)}
-	slots := make([]slot, len(drafts))
-	for i := range drafts {
-		start := frameHeaderBytes + len(body)
-		body = drafts[i].appendTo(body)
-		slots[i] = slot{drafts[i].Term, written, uint32(start), uint32(frameHeaderBytes + len(body)), drafts[i].Type}
-	}
-	var err error
-	if written.file, written.offset, err = l.write(memory); err != nil {
-		memory.Release()
-		return err
-	}
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.slots = append(l.slots, slots...)
-	l.cached = append(l.cached, written)
-	l.cachedBytes += written.size
-	l.writtenBytes += int64(written.size)
-	for l.cachedBytes > maxCachedBytes && len(l.cached) > 1 {
-		l.evictOldest()
-	}
-	return nil
-}
 
 // TruncateFrom forgets the entries from index on. That becomes durable with the
 // next Append; a crash before it leaves the log as it was, which Raft allows.
@@ -178,24 +132,29 @@ func (l *Log) Seal() error {
 func (l *Log) writeSmall(kind frameKind, body []byte) error {
 	memory := smallFrame(kind, body)
 	defer memory.Release()
-	_, _, err := l.write(memory)
-	return err
+	to, err := l.fileFor(len(memory.Bytes))
+	if err != nil {
+		return err
+	}
+	return l.guardWrite(func() error { return to.append(memory.Bytes) })
 }
 
-// write syncs one frame, and says where it went.
-func (l *Log) write(frame *buffer.Buffer) (to *file, offset int64, err error) {
-	err = l.guardWrite(func() error {
-		if to = l.activeFile(); to.isFull(len(frame.Bytes)) {
-			if err := l.roll(l.nextFileBytes(to)); err != nil {
-				return err
-			}
-			to = l.activeFile()
-		}
-		offset = to.end
-		l.sealed = false
-		return to.append(frame.Bytes)
-	})
-	return to, offset, err
+// fileFor returns the file that the next frame goes to.
+func (l *Log) fileFor(frameBytes int) (*file, error) {
+	l.sealed = false
+	to := l.activeFile()
+	if !to.isFull(frameBytes) {
+		return to, l.failed
+	}
+	err := l.guardWrite(func() error { return l.roll(l.nextFileBytes(to)) })
+	return l.activeFile(), err
+}
+
+// Err waits for the write in progress, and returns the failure of any.
+func (l *Log) Err() error {
+	l.lockWriter()
+	defer l.unlockWriter()
+	return l.failed
 }
 
 func (l *Log) guardWrite(write func() error) error {
@@ -251,6 +210,13 @@ func (l *Log) WrittenBytes() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.writtenBytes
+}
+
+// FramedBytes counts what this Log has written of entries, less what went to lent files.
+func (l *Log) FramedBytes() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.framedBytes
 }
 
 // Close releases the log's files. It writes nothing.

@@ -68,7 +68,7 @@ func readState(t *testing.T, l *Log, checkpoint Position) state {
 func exercise(t *testing.T, fs *crashfs.FS, seed uint64, steps int) (before, after state) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	l, err := Open(testOptions(fs), Position{})
-	term := uint64(1)
+	term, lent := uint64(1), &lenders{fs: fs}
 	for step := 0; err == nil && step < steps; step++ {
 		before, after.entries = after, slices.Clone(after.entries)
 		switch choice := random.IntN(20); {
@@ -81,11 +81,18 @@ func exercise(t *testing.T, fs *crashfs.FS, seed uint64, steps int) (before, aft
 			var drafts []Draft
 			for range 1 + random.IntN(3) {
 				data := bytes.Repeat([]byte{byte(step)}, random.IntN(1<<random.IntN(16)))
+				for i := 0; i < len(data); i += 1000 {
+					data[i] = byte(i / 1000)
+				}
 				entry := Entry{Position{after.last().Index + 1, term}, uint8(step), data}
 				after.entries = append(after.entries, entry)
-				drafts = append(drafts, Draft{entry.Position, entry.Type, [][]byte{data[:len(data)/2], data[len(data)/2:]}})
+				drafts = append(drafts, Draft{entry.Position, entry.Type, [][]byte{data[:len(data)/2], data[len(data)/2:]}, lent.place(random, len(data))})
 			}
-			err = l.Append(drafts)
+			if choice%2 == 0 {
+				err = l.Append(drafts)
+			} else if err = l.AppendUnsynced(drafts, func(error) {}); err == nil {
+				err = l.AwaitSynced(after.last().Index)
+			}
 		case choice < 13:
 			after.vote = Vote{CurrentTerm: uint64(step), Term: uint64(step), Candidate: fmt.Sprint(step)}
 			err = l.SaveVote(after.vote)
@@ -100,7 +107,7 @@ func exercise(t *testing.T, fs *crashfs.FS, seed uint64, steps int) (before, aft
 				time.Sleep(2 * busyFileAge)
 				err = l.Purge(after.checkpoint.Index)
 			} else {
-				err = l.Recycle(after.checkpoint.Index, 0)
+				err = errors.Join(l.Recycle(after.checkpoint.Index, 0), l.ReturnFiles(after.checkpoint.Index, 0))
 			}
 		default:
 			if choice == 19 { // A catch-up, to a checkpoint that is not in the log.
@@ -314,7 +321,7 @@ func TestFilesAreRecycledAndPurged(t *testing.T) {
 }
 
 func FuzzReplayFrame(f *testing.F) {
-	draft := Draft{Position{1, 1}, 0, [][]byte{[]byte("record")}}
+	draft := Draft{Position{1, 1}, 0, [][]byte{[]byte("record")}, nil}
 	f.Add(uint8(kindEntries), draft.appendTo(order.AppendUint64(nil, 1)))
 	f.Add(uint8(kindVote), Vote{1, 1, "candidate"}.appendTo(nil))
 	f.Add(uint8(kindOpening), opening{1, 1, Vote{}}.encode())

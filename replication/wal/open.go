@@ -31,9 +31,13 @@ func Create(options Options, checkpoint Position) error {
 // last write is dropped; anything else that is wrong is disk.ErrDamaged. Entries
 // that do not lead through checkpoint, as after a catch-up, are discarded.
 func Open(options Options, checkpoint Position) (*Log, error) {
-	l := &Log{options: options, writer: make(chan struct{}, 1)}
+	l := &Log{options: options, writer: make(chan struct{}, 1), loans: map[Lender]*loan{}}
 	l.room.Store(unlimitedRoom)
-	if err := l.load(checkpoint); err != nil {
+	err := l.load(checkpoint)
+	if err == nil {
+		err = l.reviewLoans(checkpoint.Index)
+	}
+	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
@@ -202,7 +206,13 @@ func (l *Log) replayFrame(at *frame, kind frameKind, body []byte) (err error) {
 	l.sealed = kind == kindSeal
 	switch kind {
 	case kindEntries:
-		return l.replayEntries(at, body)
+		return l.replayEntries(at, body, nil)
+	case kindSplit:
+		cuts, kept, err := decodeSplit(body)
+		if err != nil {
+			return err
+		}
+		return l.replayEntries(at, kept, cuts)
 	case kindVote:
 		l.vote, err = decodeVote(body)
 	case kindReset:
@@ -214,27 +224,41 @@ func (l *Log) replayFrame(at *frame, kind frameKind, body []byte) (err error) {
 	return err
 }
 
-func (l *Log) replayEntries(at *frame, body []byte) error {
+// replayEntries is given a body less its cuts, which lie inside the entries' data.
+func (l *Log) replayEntries(at *frame, body []byte, cuts []cut) error {
 	if len(body) < firstIndexBytes || order.Uint64(body) == 0 {
 		return errMalformed
 	}
 	first := order.Uint64(body)
-	entries, err := DecodeEntries(first, body[firstIndexBytes:])
-	if err != nil {
-		return err
-	}
 	if l.truncateFrom(first); len(l.slots) == 0 {
 		l.base = Position{Index: first - 1}
 	} else if first != l.last().Index+1 {
 		return fmt.Errorf("entry %d follows entry %d", first, l.last().Index)
 	}
-	start := uint32(frameHeaderBytes + firstIndexBytes)
-	for _, entry := range entries {
-		end := start + uint32(entryHeaderBytes+len(entry.Data))
-		l.slots = append(l.slots, slot{entry.Term, at, start, end, entry.Type})
-		start = end
+	start := int64(firstIndexBytes)
+	for body = body[start:]; len(body) > 0; {
+		if len(body) < entryHeaderBytes {
+			return errMalformed
+		}
+		kept := entryHeaderBytes + int64(order.Uint32(body[9:]))
+		end := start + kept
+		for ; len(cuts) > 0 && int64(cuts[0].at) < end; cuts = cuts[1:] {
+			if c := cuts[0]; int64(c.at) < start+entryHeaderBytes || int64(c.at)+int64(c.length) > end {
+				return errMalformed
+			}
+			kept, at.loans = kept-int64(cuts[0].length), append(at.loans, cuts[0].loan)
+		}
+		if kept > int64(len(body)) {
+			return errMalformed
+		}
+		l.slots = append(l.slots, slot{order.Uint64(body), at, uint32(frameHeaderBytes + start), uint32(frameHeaderBytes + end), body[8]})
+		start, body = end, body[kept:]
 	}
-	l.writtenBytes += int64(at.size)
+	if len(cuts) > 0 {
+		return errMalformed
+	}
+	at.lastIndex, at.wholeSize = l.last().Index, padded(frameHeaderBytes+int(start))
+	l.writtenBytes += int64(at.wholeSize)
 	return nil
 }
 

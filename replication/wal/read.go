@@ -2,6 +2,7 @@ package wal
 
 import (
 	"fmt"
+	"math"
 	"sync/atomic"
 
 	"splav/buffer"
@@ -109,11 +110,23 @@ func (l *Log) Read(first, last uint64, maxBytes int) (Range, error) {
 	slots = append([]slot(nil), withinOneRead(slots, maxBytes)...)
 	l.mu.Unlock()
 
-	entries, err := readFromDisk(first, slots)
-	if err != nil && slots[0].frame.file.retired.Load() {
+	entries, err := l.readFromDisk(first, slots)
+	if err != nil && first <= l.Base().Index {
 		return Range{}, ErrNotFound
 	}
 	return entries, err
+}
+
+// ReadCached returns all the entries from first on, if they are in memory.
+func (l *Log) ReadCached(first uint64) (Range, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if first <= l.base.Index || first > l.last().Index+1 {
+		return Range{}, false
+	}
+	slots := l.slots[first-l.base.Index-1:]
+	r := readCached(first, slots, math.MaxInt)
+	return r, len(r.Entries) == len(slots)
 }
 
 func readCached(first uint64, slots []slot, maxBytes int) Range {
@@ -140,16 +153,19 @@ func firstFrame(slots []slot) []slot {
 }
 
 func withinOneRead(slots []slot, maxBytes int) []slot {
-	start := slots[0].frame
+	start, bytes := slots[0].frame, 0
 	for i, s := range slots {
-		if s.frame != start && (s.frame.file != start.file || s.frame.offset-start.offset >= int64(maxBytes)) {
+		// A frame that is in memory may not be on the disk yet.
+		isFar := s.frame.file != start.file || s.frame.memory != nil || max(s.frame.offset-start.offset, int64(bytes)) >= int64(maxBytes)
+		if isFar && i > 0 && s.frame != slots[i-1].frame {
 			return slots[:i]
 		}
+		bytes += int(s.end - s.start)
 	}
 	return slots
 }
 
-func readFromDisk(first uint64, slots []slot) (Range, error) {
+func (l *Log) readFromDisk(first uint64, slots []slot) (Range, error) {
 	start, end := slots[0].frame, slots[len(slots)-1].frame
 	memory := share(buffer.Get(int(end.offset-start.offset) + end.size))
 	r := Range{held: []*sharedBuffer{memory}}
@@ -161,9 +177,18 @@ func readFromDisk(first uint64, slots []slot) (Range, error) {
 		run := firstFrame(slots)
 		at := run[0].frame
 		data := memory.Bytes[at.offset-start.offset:][:at.size]
-		if _, _, ok := parseFrame(data, at.file.salt, at.offset); !ok {
+		kind, body, ok := parseFrame(data, at.file.salt, at.offset)
+		if !ok {
 			r.Release()
 			return Range{}, fmt.Errorf("%w: %s at byte %d", disk.ErrDamaged, at.file.name, at.offset)
+		}
+		if kind == kindSplit {
+			whole, _, err := join(l.options, body)
+			if err != nil {
+				r.Release()
+				return Range{}, err
+			}
+			r.held, data = append(r.held, share(whole)), whole.Bytes
 		}
 		r.add(first+uint64(len(r.Entries)), run, data)
 		slots = slots[len(run):]
@@ -184,7 +209,7 @@ func (l *Log) evictOldest() {
 	oldest := l.cached[0]
 	l.cached[0] = nil
 	l.cached = l.cached[1:]
-	l.cachedBytes -= oldest.size
+	l.cachedBytes -= oldest.wholeSize
 	oldest.memory.letGo()
 	oldest.memory = nil
 }

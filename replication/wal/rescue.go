@@ -28,7 +28,7 @@ func Rescue(options Options, checkpoint Position) (Rescued, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Rescued{}, err
 	}
-	r := rescue{Rescued: Rescued{Term: checkpoint.Term}, checkpoint: checkpoint}
+	r := rescue{Rescued: Rescued{Term: checkpoint.Term}, options: options, checkpoint: checkpoint}
 	for _, name := range names {
 		if strings.HasSuffix(name, liveSuffix) {
 			content, err := readFile(options.FS, filepath.Join(options.Dir, name))
@@ -52,6 +52,7 @@ func readFile(fileSystem disk.FS, name string) ([]byte, error) {
 
 type rescue struct {
 	Rescued
+	options    Options
 	checkpoint Position
 }
 
@@ -80,6 +81,11 @@ func (r *rescue) take(kind frameKind, body []byte) {
 	case kind == kindVote:
 		vote, _ := decodeVote(body)
 		r.Term = max(r.Term, vote.CurrentTerm)
+	case kind == kindSplit:
+		if whole, body, err := join(r.options, body); err == nil {
+			r.take(kindEntries, body)
+			whole.Release()
+		}
 	case kind == kindEntries && len(body) >= firstIndexBytes:
 		entries, _ := DecodeEntries(order.Uint64(body), body[firstIndexBytes:])
 		for _, entry := range entries {
