@@ -21,10 +21,11 @@ type Config struct {
 	// NodeID is unique in the cluster, and stays with the data directory.
 	NodeID  int32
 	DataDir string
-	// Listen is the address for clients. Port 0 picks a free one.
+	// Listen is the address for clients. Port 0 picks a free one. It may also be
+	// several, as in Kafka: SASL_SSL://10.0.0.1:9093,PLAINTEXT://127.0.0.1:9092.
 	Listen string
-	// Advertise is the address that clients are told to use. It defaults to
-	// Listen, unless that is a wildcard.
+	// Advertise is the address that clients are told to use, in either form. It
+	// defaults to Listen, unless that is a wildcard.
 	Advertise string
 	// Peers has the peer address of every founding node, this one included. It is
 	// empty for a single node.
@@ -50,7 +51,7 @@ type Config struct {
 	Logger *slog.Logger
 
 	// The rest replace the disk and the network. Listeners take the place of
-	// Listen, PeerListen and HTTPListen, and are closed by the node, or by a Start that fails.
+	// the first of Listen, PeerListen and HTTPListen, and are closed by the node, or by a Start that fails.
 	FS           disk.FS
 	Listener     net.Listener
 	PeerListener net.Listener
@@ -84,34 +85,16 @@ func (c *Config) check() error {
 	return c.checkJoin()
 }
 
-// bind opens the listeners that were not given, and works out what to advertise.
-func (c *Config) bind() (advertised cluster.Address, err error) {
-	listen := cmp.Or(c.Listen, DefaultListen)
-	if c.Listener != nil {
-		listen = c.Listener.Addr().String()
-	}
-	host, _, err := net.SplitHostPort(listen)
-	if err != nil {
-		return advertised, fmt.Errorf("the listen address %q is not HOST:PORT", listen)
-	}
-	if c.Advertise == "" && isWildcard(host) {
-		return advertised, fmt.Errorf("clients cannot be told to connect to %s; give this node's name or address with --advertise", listen)
-	}
-	if c.Listener == nil {
-		if c.Listener, err = net.Listen("tcp", listen); err != nil {
-			return advertised, fmt.Errorf("cannot serve clients (--listen): %w", err)
+// peerListen is empty for a node that has no peers and expects none.
+func (c *Config) peerListen() string { return cmp.Or(c.PeerListen, c.Peers[c.NodeID]) }
+
+func (c *Config) bindPeers() (err error) {
+	if c.PeerListener == nil && c.peerListen() != "" {
+		if c.PeerListener, err = net.Listen("tcp", c.peerListen()); err != nil {
+			return fmt.Errorf("cannot serve peers (--peer-listen): %w", err)
 		}
 	}
-	if c.PeerListener == nil && (len(c.Peers) > 0 || c.PeerListen != "") {
-		if c.PeerListener, err = net.Listen("tcp", cmp.Or(c.PeerListen, c.Peers[c.NodeID])); err != nil {
-			return advertised, fmt.Errorf("cannot serve peers (--peer-listen): %w", err)
-		}
-	}
-	_, port, _ := net.SplitHostPort(c.Listener.Addr().String())
-	if advertised, err = parseReachable(cmp.Or(c.Advertise, net.JoinHostPort(host, port))); err != nil {
-		return advertised, fmt.Errorf("--advertise: %w", err)
-	}
-	return advertised, nil
+	return nil
 }
 
 func (c *Config) closeListeners() {

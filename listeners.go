@@ -97,7 +97,6 @@ func advertisedAddress(listener settings.Listener, socket net.Listener) (cluster
 }
 
 func (n *Node) serveClients() {
-	n.authenticator.Ready(n.users)
 	for _, listener := range n.listeners {
 		n.tasks.Go(func() {
 			if err := n.broker.Serve(listener); err != nil {

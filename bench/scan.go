@@ -15,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
+
+	"splav/internal/dial"
 )
 
 const (
@@ -43,7 +45,7 @@ func (t *trial) scan(ctx context.Context, topic string, want int64) error {
 			}
 		}
 		leaders.Go(func() error {
-			err := s.run(ctx, net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port))))
+			err := s.run(ctx, t.target.Access, net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port))))
 			records.Add(s.records)
 			return err
 		})
@@ -65,8 +67,8 @@ type scanner struct {
 	frame   []byte
 }
 
-func (s *scanner) run(ctx context.Context, address string) error {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+func (s *scanner) run(ctx context.Context, access dial.Access, address string) error {
+	conn, err := access.Open(ctx, address)
 	if err != nil {
 		return err
 	}

@@ -50,13 +50,13 @@ func newTrial(w Workload, target Target, options Options) (*trial, error) {
 // clientOptions retry sooner than franz-go's defaults, which would add seconds
 // of the client's own waiting to a new topic's first write.
 func (t *trial) clientOptions() []kgo.Opt {
-	return []kgo.Opt{
+	return append(t.target.Access.Options(),
 		kgo.SeedBrokers(t.target.Brokers...),
 		kgo.ClientID("splav-bench"),
 		kgo.DisableClientMetrics(),
-		kgo.MetadataMinAge(20 * time.Millisecond),
+		kgo.MetadataMinAge(20*time.Millisecond),
 		kgo.RetryBackoffFn(func(failures int) time.Duration { return time.Duration(min(failures, 50)) * 20 * time.Millisecond }),
-	}
+	)
 }
 
 // newClient returns a client that lasts until the trial ends.

@@ -12,11 +12,13 @@ import (
 	"strings"
 
 	"splav/bench/launch"
+	"splav/internal/dial"
 )
 
 // Target is the cluster to measure.
 type Target struct {
 	Brokers []string
+	Access  dial.Access
 	// Cluster is nil for a cluster that someone else runs, whose CPU, memory
 	// and page cache are then out of reach.
 	Cluster *launch.Cluster

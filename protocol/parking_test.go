@@ -86,12 +86,12 @@ func TestOnlyAProducerThatDoesNotReadIsDroppedForItsBacklog(t *testing.T) {
 		client := s.dial()
 		client.send(produces(1)[0], frameOf(produceRequest(9, make([][]byte, 10_000)...), 1))
 		<-time.After(time.Minute)
-		if s.connections.Load() != 1 || !s.budget.overdrawn() {
+		if s.Connections() != 1 || !s.budget.overdrawn() {
 			t.Fatal("want a producer that waits for a slow disk, with the budget spent")
 		}
 		s.pending()[0].succeed()
 		<-time.After(3 * stallTimeout)
-		if s.connections.Load() != 0 || s.lent() != 0 {
+		if s.Connections() != 0 || s.lent() != 0 {
 			t.Errorf("%d bytes are still lent", s.lent())
 		}
 	})

@@ -53,6 +53,9 @@ func compare(ctx context.Context, config config, figures *report) error {
 	figures.note(fmt.Sprintf("Medians of %d runs of %s; %d nodes and the client share %d cores (%s/%s, %s).",
 		c.runs, c.options.Duration, c.nodes, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version()))
 
+	if c.secure {
+		figures.note("Clients use TLS and SASL as a user bound by ACLs, and nodes use TLS to each other.")
+	}
 	if err := c.measureStarts(ctx); err != nil {
 		return err
 	}
@@ -103,14 +106,14 @@ func (c *comparison) prepareSystems(ctx context.Context, dir string) (err error)
 	maps.Copy(settings, c.settings)
 
 	c.splav = &system{name: "splav", launch: launch.Splav, options: launch.Options{
-		Binary: c.binary, Dir: filepath.Join(dir, "splav-nodes"), Nodes: c.nodes, Settings: settings,
+		Binary: c.binary, Dir: filepath.Join(dir, "splav-nodes"), Nodes: c.nodes, Settings: settings, Secure: c.secure,
 	}}
 	c.systems = []*system{c.splav}
 	if c.splavOnly {
 		return nil
 	}
 	c.kafka = &system{name: "Kafka " + launch.KafkaVersion, launch: launch.Kafka, options: launch.Options{
-		Dir: filepath.Join(dir, "kafka-nodes"), Nodes: c.nodes, Settings: kafkaSettings,
+		Dir: filepath.Join(dir, "kafka-nodes"), Nodes: c.nodes, Settings: kafkaSettings, Secure: c.secure,
 	}}
 	c.systems = append(c.systems, c.kafka)
 	progress("fetching Kafka, unless it is in the cache")

@@ -30,6 +30,7 @@ type config struct {
 	settings  map[string]string
 	splavOnly bool
 	withFsync bool
+	secure    bool
 	json      bool
 }
 
@@ -81,6 +82,7 @@ func newCommand() *cobra.Command {
 	flags.StringToStringVar(&c.settings, "set", nil, "a broker property for splav, as name=value")
 	flags.BoolVar(&c.splavOnly, "splav-only", false, "leave Kafka out")
 	flags.BoolVar(&c.withFsync, "kafka-fsync", false, "also measure Kafka with log.flush.interval.messages=1")
+	flags.BoolVar(&c.secure, "secure", false, "run both under TLS, SASL and ACLs, with TLS between nodes too")
 	flags.BoolVar(&c.json, "json", false, "print every run's figures as JSON")
 	cmd.MarkFlagsMutuallyExclusive("splav-only", "kafka-fsync")
 	return cmd

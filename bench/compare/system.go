@@ -49,7 +49,7 @@ func (s *system) stop() {
 }
 
 func (s *system) target() bench.Target {
-	return bench.Target{Brokers: s.cluster.Brokers(), Cluster: s.cluster}
+	return bench.Target{Brokers: s.cluster.Brokers(), Access: s.cluster.Access(), Cluster: s.cluster}
 }
 
 // printLogs shows what the nodes said last, since their files are about to go.
@@ -62,7 +62,7 @@ func (s *system) printLogs() {
 // setKafkaFsync changes the setting on the running cluster, so that both of
 // Kafka's columns come from the same warm JVMs.
 func setKafkaFsync(ctx context.Context, cluster *launch.Cluster, fsync bool) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.Brokers()...))
+	client, err := kgo.NewClient(append(cluster.Access().Options(), kgo.SeedBrokers(cluster.Brokers()...))...)
 	if err != nil {
 		return err
 	}

@@ -91,6 +91,7 @@ func (c *Cluster) kafkaSettings(n *Node, overrides map[string]string) map[string
 		"transaction.state.log.min.isr":                    majority,
 		"share.coordinator.state.topic.min.isr":            majority,
 	}
+	maps.Copy(settings, c.secrets.kafkaSettings(n))
 	maps.Copy(settings, overrides)
 	return settings
 }

@@ -48,7 +48,7 @@ func (n *Node) waitForBrokers(ctx context.Context, want int) error {
 func (n *Node) probe(ctx context.Context, want int) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	client, err := kgo.NewClient(kgo.SeedBrokers(n.address), kgo.DisableClientMetrics())
+	client, err := kgo.NewClient(append(n.access.Options(), kgo.SeedBrokers(n.address), kgo.DisableClientMetrics())...)
 	if err != nil {
 		return err
 	}

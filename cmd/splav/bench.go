@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -60,7 +59,7 @@ func benchTarget(ctx context.Context, flags *clientFlags) (bench.Target, error) 
 		return bench.Target{}, err
 	}
 	s.Close()
-	return bench.Target{Brokers: strings.Fields(strings.ReplaceAll(flags.brokers, ",", " "))}, nil
+	return bench.Target{Brokers: flags.addresses(), Access: flags.resolved.access()}, nil
 }
 
 type benchReport bench.Result

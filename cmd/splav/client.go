@@ -2,15 +2,19 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 	"unicode"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -32,6 +36,24 @@ type clientFlags struct {
 	// answered is the address that connect got an answer from. Clients start from
 	// it alone, or they would wait for a hung node ahead of it in the list.
 	answered string
+
+	given    *pflag.FlagSet
+	secure   securityFlags
+	resolved *clientSecurity
+}
+
+// security reads the files once. The first call must come before any concurrent ones.
+func (f *clientFlags) security() (*clientSecurity, error) {
+	if f.resolved == nil {
+		s, err := f.secure.resolve()
+		if err != nil {
+			return nil, err
+		}
+		if f.resolved = s; s.brokers != "" && !f.given.Changed("brokers") {
+			f.brokers = s.brokers
+		}
+	}
+	return f.resolved, nil
 }
 
 func (f *clientFlags) addresses() []string {
@@ -39,7 +61,8 @@ func (f *clientFlags) addresses() []string {
 }
 
 func addClientFlags(cmd *cobra.Command) *clientFlags {
-	f := new(clientFlags)
+	f := &clientFlags{given: cmd.Flags()}
+	f.secure.add(cmd.Flags())
 	cmd.Flags().StringVarP(&f.brokers, "brokers", "b", defaultBrokers, "`addresses` of any nodes, separated by commas")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON")
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 30*time.Second, "how long to wait for the cluster")
@@ -50,6 +73,10 @@ func (f *clientFlags) newClient(options ...kgo.Opt) (*kgo.Client, error) {
 	if f.timeout < time.Second {
 		return nil, errors.New("--timeout must be at least 1s")
 	}
+	security, err := f.security()
+	if err != nil {
+		return nil, err
+	}
 	seeds := f.addresses()
 	if f.answered != "" {
 		seeds = []string{f.answered}
@@ -57,7 +84,7 @@ func (f *clientFlags) newClient(options ...kgo.Opt) (*kgo.Client, error) {
 	if len(seeds) == 0 || strings.Contains(f.brokers, "://") {
 		return nil, fmt.Errorf("--brokers %q: want HOST:PORT, or several separated by commas", f.brokers)
 	}
-	return kgo.NewClient(append([]kgo.Opt{
+	return kgo.NewClient(slices.Concat([]kgo.Opt{
 		kgo.SeedBrokers(seeds...),
 		kgo.ClientID("splav"),
 		kgo.DisableClientMetrics(),
@@ -65,7 +92,7 @@ func (f *clientFlags) newClient(options ...kgo.Opt) (*kgo.Client, error) {
 		kgo.RequestTimeoutOverhead(answerTimeout),
 		kgo.MetadataMinAge(retryInterval),
 		kgo.RetryBackoffFn(func(failures int) time.Duration { return time.Duration(min(failures, 10)) * retryInterval }),
-	}, options...)...)
+	}, security.access().Options(), options)...)
 }
 
 // A session is a connection to a cluster that has answered.
@@ -93,7 +120,7 @@ func (f *clientFlags) connect(ctx context.Context) (*session, error) {
 	answers := make(chan answer, len(seeds))
 	for i, seed := range seeds {
 		go func() {
-			_, err := seed.Request(ctx, kmsg.NewPtrApiVersionsRequest())
+			_, err := seed.Request(ctx, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}})
 			answers <- answer{i, err}
 		}()
 	}
@@ -108,7 +135,27 @@ func (f *clientFlags) connect(ctx context.Context) (*session, error) {
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, fmt.Errorf("no answer from %s within %v\nA node answers only once it has found its peers; its log says what it waits for", f.brokers, wait)
 	}
+	if advice := adviseOnSecurity(err); advice != "" {
+		return nil, fmt.Errorf("cannot connect to %s: %w\n%s", f.brokers, err, advice)
+	}
 	return nil, fmt.Errorf("cannot reach a cluster at %s: %w\nStart one with `splav dev`, or name yours with --brokers or SPLAV_BROKERS", f.brokers, err)
+}
+
+// adviseOnSecurity knows the failures of a node that is there but lets nobody in.
+func adviseOnSecurity(err error) string {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err)
+	switch {
+	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.UnsupportedSaslMechanism):
+		return "Check --sasl-user, --sasl-mechanism and the password or token"
+	case errors.Is(err, kerr.IllegalSaslState):
+		return "That listener has no SASL; leave the user and password out"
+	case untrusted:
+		return "Name the node as its certificate does, and give the authority that signed it with --tls-ca"
+	case hungUp, errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), strings.Contains(err.Error(), "tls: "):
+		return "The listener and this command may differ on TLS or SASL; see --tls, --tls-cert, --sasl-user and --client-config"
+	}
+	return ""
 }
 
 // within runs one exchange with the cluster under --timeout.
@@ -212,7 +259,13 @@ func completeNames(list func(context.Context, *session) ([]string, error)) cobra
 		if err := applyEnvironment(cmd.Flags()); err != nil {
 			return nil, cobra.ShellCompDirectiveError
 		}
-		flags := clientFlags{brokers: cmd.Flag("brokers").Value.String(), timeout: 2 * time.Second}
+		// The command's own clientFlags are out of reach, so its flags are copied.
+		copied := new(cobra.Command)
+		flags := addClientFlags(copied)
+		cmd.Flags().Visit(func(flag *pflag.Flag) {
+			_ = copied.Flags().Set(flag.Name, flag.Value.String()) // fails for those that are not about connecting
+		})
+		flags.timeout = 2 * time.Second
 		ctx, cancel := context.WithTimeout(cmd.Context(), flags.timeout)
 		defer cancel()
 		s, err := flags.connect(ctx)

@@ -14,13 +14,13 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"splav/auth"
+	"splav/internal/dial"
 	"splav/settings"
 )
 
@@ -171,15 +171,7 @@ func (s *clientSecurity) sasl() sasl.Mechanism {
 	return nil
 }
 
-func (s *clientSecurity) kafkaOptions() (options []kgo.Opt) {
-	if s.useTLS {
-		options = append(options, kgo.DialTLSConfig(s.tls))
-	}
-	if mechanism := s.sasl(); mechanism != nil {
-		options = append(options, kgo.SASL(mechanism))
-	}
-	return options
-}
+func (s *clientSecurity) access() dial.Access { return dial.Access{TLS: s.kafkaTLS(), SASL: s.sasl()} }
 
 // secureHTTP gives the transport to a node's URL the command's TLS settings and
 // credentials. It never sends them less guarded than the command was told to.
