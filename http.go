@@ -2,15 +2,14 @@ package splav
 
 import (
 	"cmp"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"net/url"
 	"strings"
 	"sync"
 
-	"splav/auth"
 	"splav/console"
 	"splav/disk"
 	"splav/group/lag"
@@ -41,6 +40,9 @@ func (n *Node) startHTTP(config *Config, logger *slog.Logger) (err error) {
 		}
 	}
 	listener, scheme := config.HTTPListener, "http"
+	if secured := n.authenticator.HTTPTLS(); secured != nil {
+		listener, scheme = tls.NewListener(listener, secured), "https"
+	}
 
 	host, port, _ := net.SplitHostPort(listener.Addr().String())
 	if named, _, err := net.SplitHostPort(config.HTTPListen); err == nil {
@@ -84,11 +86,8 @@ func (n *Node) openHTTP() {
 		Groups:       n.groups,
 		Transactions: n.transactions,
 
-		Authorizer: n.authorizer,
-		Authenticate: func(r *http.Request) (auth.Caller, error) {
-			host, _, _ := net.SplitHostPort(r.RemoteAddr)
-			return auth.Caller{Principal: auth.Anonymous, Host: host}, nil
-		},
+		Authorizer:   n.authorizer,
+		Authenticate: n.authenticator.HTTP,
 	})
 }
 

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"strconv"
@@ -19,15 +18,18 @@ import (
 	"splav/disk"
 	"splav/group"
 	"splav/partition"
+	"splav/protocol"
 	"splav/replication"
-	"splav/settings"
 	"splav/txn"
 )
 
 // Node is a running node.
 type Node struct {
-	advertised cluster.Address
-	http       httpSide
+	advertised    cluster.Address
+	endpoints     []cluster.Endpoint
+	listeners     []protocol.Listener
+	authenticator *auth.Authenticator
+	http          httpSide
 
 	host         *replication.Host
 	store        *partition.Store
@@ -56,7 +58,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err := n.start(ctx, &config); err != nil {
 		n.end(nil)
 		n.stopHTTP()
-		config.closeListeners()
+		n.closePorts(&config)
 		return nil, err
 	}
 	return n, nil
@@ -67,14 +69,14 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 		config.FS = disk.OS
 	}
 	logger := cmp.Or(config.Logger, slog.Default())
-	values, err := settings.NewBroker(config.Settings)
+	values, err := config.BrokerSettings()
 	if err != nil {
 		return err
 	}
 	if err := config.check(); err != nil {
 		return err
 	}
-	if n.advertised, err = config.bind(); err != nil {
+	if err := n.openPorts(config, &values.Security, logger); err != nil {
 		return err
 	}
 	if err := n.startHTTP(config, logger); err != nil {
@@ -96,7 +98,7 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(n.alive, cancel)()
-	n.cluster, err = cluster.Start(ctx, cluster.Options{Host: n.host, Store: n.store, Settings: values, Advertise: n.advertised, Logger: logger})
+	n.cluster, err = cluster.Start(ctx, cluster.Options{Host: n.host, Store: n.store, Settings: values, Advertise: n.advertised, Endpoints: n.endpoints, Logger: logger})
 	if err != nil {
 		return errors.Join(cmp.Or(context.Cause(n.alive), err), n.closeStorage())
 	}
@@ -105,12 +107,9 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 	n.groups = group.NewCoordinator(group.Options{Cluster: n.cluster, Settings: values, Logger: logger})
 	n.transactions = txn.NewCoordinator(txn.Options{Cluster: n.cluster, Host: n.host, Settings: values, Logger: logger, MarkOffsets: n.groups.Mark})
 	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Authorizer: n.authorizer, Users: n.users, Settings: values, Logger: logger})
+	n.authenticator.Ready(n.users)
 	n.openHTTP()
-	n.tasks.Go(func() {
-		if err := n.broker.Serve(config.Listener); err != nil {
-			n.fail(fmt.Errorf("serving clients: %w", err))
-		}
-	})
+	n.serveClients()
 	n.host.Ready()
 	return nil
 }

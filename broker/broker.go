@@ -5,13 +5,13 @@ package broker
 
 import (
 	"log/slog"
-	"net"
 	"runtime"
 
 	"splav/auth"
 	"splav/cluster"
 	"splav/group"
 	"splav/protocol"
+	"splav/quota"
 	"splav/settings"
 	"splav/txn"
 )
@@ -34,6 +34,7 @@ type Broker struct {
 	transactions *txn.Coordinator
 	authorizer   *auth.Authorizer
 	users        *auth.Users
+	quotas       *quota.Quotas
 	settings     *settings.Broker
 	logger       *slog.Logger
 
@@ -54,6 +55,7 @@ func New(options Options) *Broker {
 		transactions:  options.Transactions,
 		authorizer:    options.Authorizer,
 		users:         options.Users,
+		quotas:        quota.New(options.Cluster),
 		settings:      options.Settings,
 		logger:        options.Logger,
 		sessions:      newSessionCache(options.Settings.FetchSessionSlots),
@@ -62,14 +64,13 @@ func New(options Options) *Broker {
 	b.server = protocol.NewServer(protocolRoutes(b.routes()), protocol.Limits{
 		Connections:        b.settings.MaxConnections,
 		ConnectionsNow:     func() int { return b.cluster.Settings().MaxConnections },
+		ConnectionsFrom:    b.maxConnectionsFrom,
+		Quotas:             b.quotas,
 		RequestMemoryBytes: b.settings.QueuedMaxRequestBytes,
 		Idle:               b.settings.ConnectionsMaxIdle,
 	}, b.logger)
 	return b
 }
-
-// Serve accepts clients until Close, and then returns nil. It closes the listener.
-func (b *Broker) Serve(listener net.Listener) error { return b.server.Serve(listener) }
 
 // Close sends the replies that are due, and returns once every client is disconnected.
 func (b *Broker) Close() {

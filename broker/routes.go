@@ -33,6 +33,7 @@ func (b *Broker) routes() []route {
 		handle(kmsg.DescribeCluster, versions{0, 2}, b.describeCluster, nothing),
 	}, b.groupRoutes()...)
 	routes = append(routes, b.transactionRoutes()...)
+	routes = append(routes, b.connectionRoutes()...)
 	routes = append(routes, b.adminRoutes()...)
 	routes = append(routes, b.accessRoutes()...)
 	for i := range routes {

@@ -24,6 +24,8 @@ type Options struct {
 	Nodes int
 	// Settings are broker properties, by Kafka's names.
 	Settings map[string]string
+	// Secure puts clients under TLS, SASL and ACLs, and nodes under TLS. See Cluster.Access.
+	Secure bool
 	// LightJVM runs Kafka with a small heap and a quick compiler, which suits
 	// tests and would make a benchmark unfair. splav ignores it.
 	LightJVM bool
@@ -37,6 +39,7 @@ type Cluster struct {
 	nodes   []*Node
 	ports   ports
 	started time.Time
+	secrets *secrets // nil unless Secure
 }
 
 // newCluster lays out the nodes' files and addresses, and starts nothing.
@@ -55,11 +58,17 @@ func newCluster(options Options) (*Cluster, error) {
 		return nil, err
 	}
 	count := max(options.Nodes, 1)
+	var made *secrets
+	if options.Secure {
+		if made, err = makeSecrets(dir); err != nil {
+			return nil, err
+		}
+	}
 	reserved, err := reservePorts(3 * count)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{ports: reserved}
+	c := &Cluster{secrets: made, ports: reserved}
 	for i := range count {
 		dataDir := filepath.Join(dir, fmt.Sprintf("node-%d", i+1))
 		c.nodes = append(c.nodes, &Node{
@@ -67,6 +76,7 @@ func newCluster(options Options) (*Cluster, error) {
 			address:     reserved.address(3 * i),
 			peerAddress: reserved.address(3*i + 1),
 			httpAddress: reserved.address(3*i + 2),
+			access:      made.access(adminUser),
 			dataDir:     dataDir,
 			logFile:     dataDir + ".log",
 		})
@@ -77,6 +87,9 @@ func newCluster(options Options) (*Cluster, error) {
 // boot starts every node and waits for the cluster, or closes it.
 func (c *Cluster) boot(ctx context.Context) (*Cluster, error) {
 	err := c.Start(ctx)
+	if err == nil && c.secrets != nil {
+		err = c.admitUser(ctx)
+	}
 	if err != nil {
 		c.Close()
 		return nil, err

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+
+	"splav/internal/dial"
 )
 
 const logTailLines = 30
@@ -22,6 +24,7 @@ type Node struct {
 	httpAddress string
 	dataDir     string
 	logFile     string
+	access      dial.Access // an admin's
 
 	command func() *exec.Cmd
 	// format makes a new data directory. It is nil if the server does that itself.

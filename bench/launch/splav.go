@@ -66,6 +66,7 @@ func (c *Cluster) serveArguments(n *Node, options Options) []string {
 		})
 		args = append(args, "--peer-listen", n.peerAddress, "--peers", peers)
 	}
+	args = append(args, c.secrets.splavArguments(n)...)
 	for _, name := range slices.Sorted(maps.Keys(options.Settings)) {
 		args = append(args, "--set", name+"="+options.Settings[name])
 	}

@@ -59,11 +59,6 @@ func askHTTPURL(ctx context.Context, node kmsg.Requestor) (url string, err error
 	return url, nil
 }
 
-// secureHTTP gives the transport to a node's URL the command's TLS settings and credentials.
-func (f *clientFlags) secureHTTP(_ string, transport *http.Transport) (http.RoundTripper, error) {
-	return transport, nil
-}
-
 // callAPI sends a request and reads its reply; either may be console.None. The
 // caller escapes the path. A refusal is a *console.Error.
 func callAPI[Reply, Request any](ctx context.Context, c *apiClient, method, path string, request Request) (reply Reply, err error) {

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"splav"
-	"splav/settings"
 )
 
 func newServeCommand() *cobra.Command {
@@ -81,7 +80,7 @@ func configure(cmd *cobra.Command, file *nodeFlags) (splav.Config, error) {
 		}
 	}
 	c.Settings = values
-	checked, err := settings.NewBroker(values)
+	checked, err := c.BrokerSettings()
 	if err != nil {
 		return c.Config, err
 	}
