@@ -74,7 +74,7 @@ type Cluster struct {
 	metadata *replication.Group[bool]
 	// planning is held from planning a change until it is applied.
 	planning    chan struct{}
-	replicas    [MaxShards]atomic.Pointer[replica]
+	replicas    replicas
 	producerIDs *producerIDs
 	changed     *signal
 
@@ -122,6 +122,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	c.tasks.Go(c.stayRegistered)
 	c.tasks.Go(c.stockProducerIDs)
 	c.tasks.Go(c.confirmDeletions)
+	c.tasks.Go(c.retireShards)
 
 	grace, cancel := context.WithTimeout(ctx, startGrace)
 	defer cancel()

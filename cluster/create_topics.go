@@ -113,7 +113,7 @@ func (c *Cluster) layout(topic NewTopic) (*clusterpb.Layout, error) {
 		// The majority of two is two, so they would survive no failure.
 		factor = 3
 	}
-	return &clusterpb.Layout{Partitions: partitions, ReplicationFactor: int32(factor)}, nil
+	return &clusterpb.Layout{Partitions: partitions, ReplicationFactor: int32(factor), DefaultFactor: topic.ReplicationFactor == Default}, nil
 }
 
 func assignedLayout(topic NewTopic) (*clusterpb.Layout, error) {
@@ -157,7 +157,7 @@ func (p *planner) create(creation *clusterpb.Creation) (id [16]byte, err error) 
 		return id, fmt.Errorf("%w: topic %q collides with topic %q, because '.' and '_' count as the same", kerr.InvalidTopicException, creation.Name, other)
 	}
 	id = topicID(token, p.nextVersion())
-	if err := p.extend(Topic{ID: id, Name: creation.Name, Internal: creation.Internal, Configs: creation.Configs}, creation.Layout); err != nil {
+	if err := p.extend(Topic{ID: id, Name: creation.Name, Internal: creation.Internal, Configs: creation.Configs, DefaultFactor: creation.Layout.DefaultFactor}, creation.Layout); err != nil {
 		return id, err
 	}
 	if p.byCollisionKey != nil {

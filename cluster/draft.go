@@ -38,14 +38,13 @@ func (d *draft) apply(change *clusterpb.Change) bool {
 	}
 	d.adoptMembership(change.Membership)
 	for _, s := range change.Founded {
-		d.shards = append(d.shards, decodeShard(s))
+		d.found(decodeShard(s))
 	}
 	for _, record := range change.Topics {
 		topic := decodeTopic(record)
+		d.unsettle(d.byID[topic.ID])
 		d.putTopic(topic)
-		for _, p := range topic.Partitions {
-			d.shard(p.Shard).version = d.version
-		}
+		d.unsettle(topic)
 	}
 	for _, record := range change.Configs {
 		d.alterConfigs(record)
@@ -57,7 +56,12 @@ func (d *draft) apply(change *clusterpb.Change) bool {
 		d.deleteTopic(idFrom(id))
 	}
 	for _, confirmation := range change.Confirmations {
-		d.dropTombstones(d.shard(replication.GroupID(confirmation.Shard)), confirmation.Version)
+		if s := d.shard(replication.GroupID(confirmation.Shard)); s != nil {
+			d.dropTombstones(s, confirmation.Version)
+		}
+	}
+	for _, id := range change.Retired {
+		d.retire(replication.GroupID(id))
 	}
 	d.nextProducerID = max(d.nextProducerID, change.NextProducerId)
 	return true
@@ -71,35 +75,55 @@ func (d *draft) putNode(node Node) {
 	}
 }
 
+// unsettle has the shards of a topic, which may be nil, reconcile.
+func (d *draft) unsettle(topic *Topic) {
+	if topic == nil {
+		return
+	}
+	for _, p := range topic.Partitions {
+		d.shard(p.Shard).version = d.version
+		if p.Target != nil {
+			d.shard(p.Target.Shard).version = d.version
+		}
+	}
+}
+
 func (d *draft) putTopic(topic *Topic) {
 	d.removeTopic(topic.ID)
 	d.byName[topic.Name], d.byID[topic.ID] = topic, topic
-	for _, p := range topic.Partitions {
-		d.shard(p.Shard).partitions++
-	}
+	d.count(topic, 1)
 }
 
-// removeTopic returns the partitions that the topic had.
-func (d *draft) removeTopic(id [16]byte) []Partition {
+func (d *draft) removeTopic(id [16]byte) {
 	if !d.ownsTopics {
 		d.byName, d.byID, d.ownsTopics = maps.Clone(d.byName), maps.Clone(d.byID), true
 	}
-	topic := d.byID[id]
-	if topic == nil {
-		return nil
+	if topic := d.byID[id]; topic != nil {
+		delete(d.byName, topic.Name)
+		delete(d.byID, id)
+		d.count(topic, -1)
 	}
-	delete(d.byName, topic.Name)
-	delete(d.byID, id)
-	for _, p := range topic.Partitions {
-		d.shard(p.Shard).partitions--
-	}
-	return topic.Partitions
 }
 
+func (d *draft) count(topic *Topic, by int) {
+	for _, p := range topic.Partitions {
+		d.shard(p.Shard).partitions += by
+		if p.Target != nil {
+			d.shard(p.Target.Shard).incoming += by
+		}
+	}
+}
+
+// deleteTopic needs no tombstone for a copy in transit, which its shard drops by itself.
 func (d *draft) deleteTopic(id [16]byte) {
-	for _, p := range d.removeTopic(id) {
+	topic := d.byID[id]
+	d.removeTopic(id)
+	d.unsettle(topic)
+	if topic == nil || topic.restoring {
+		return
+	}
+	for _, p := range topic.Partitions {
 		s := d.shard(p.Shard)
-		s.version = d.version
 		if n := len(s.tombstones); n == 0 || s.tombstones[n-1].topic != id {
 			// Older images share the array, but do not look past their own length.
 			s.tombstones = append(s.tombstones, tombstone{topic: id, version: d.version})

@@ -14,6 +14,9 @@ func encodeImage(image *Image) *clusterpb.Manifest {
 	for _, s := range image.shards {
 		manifest.Shards = append(manifest.Shards, encodeShard(s))
 	}
+	for _, id := range image.lastShards {
+		manifest.LastShards = append(manifest.LastShards, uint32(id))
+	}
 	for _, topic := range image.Topics() {
 		manifest.Topics = append(manifest.Topics, encodeTopic(topic))
 	}
@@ -39,7 +42,10 @@ func decodeImage(manifest *clusterpb.Manifest) *Image {
 		d.putNode(decodeNode(node))
 	}
 	for _, s := range manifest.Shards {
-		d.shards = append(d.shards, decodeShard(s))
+		d.found(decodeShard(s))
+	}
+	for _, id := range manifest.LastShards {
+		d.noteFounded(replication.GroupID(id))
 	}
 	for _, topic := range manifest.Topics {
 		d.putTopic(decodeTopic(topic))
@@ -92,19 +98,36 @@ func decodeShard(record *clusterpb.Shard) shard {
 }
 
 func encodeTopic(topic *Topic) *clusterpb.Topic {
-	record := &clusterpb.Topic{Id: topic.ID[:], Name: topic.Name, Internal: topic.Internal, Configs: topic.Configs, Version: topic.version}
+	record := &clusterpb.Topic{
+		Id: topic.ID[:], Name: topic.Name, Internal: topic.Internal, Configs: topic.Configs, Version: topic.version,
+		DefaultFactor: topic.DefaultFactor, Restoring: topic.restoring,
+	}
 	record.Partitions = make([]*clusterpb.Partition, len(topic.Partitions))
 	for index, p := range topic.Partitions {
-		record.Partitions[index] = &clusterpb.Partition{Shard: uint32(p.Shard), Replicas: p.Replicas}
+		record.Partitions[index] = &clusterpb.Partition{Shard: uint32(p.Shard), Replicas: p.Replicas, BaseEpoch: p.baseEpoch, Stay: p.stay}
+		if t := p.Target; t != nil {
+			record.Partitions[index].Target = &clusterpb.Target{
+				Shard: uint32(t.Shard), Replicas: t.Replicas, Stay: t.stay, Attempt: t.attempt, BytesPerSecond: t.bytesPerSecond,
+			}
+		}
 	}
 	return record
 }
 
 func decodeTopic(record *clusterpb.Topic) *Topic {
-	topic := &Topic{ID: idFrom(record.Id), Name: record.Name, Internal: record.Internal, Configs: record.Configs, version: record.Version}
+	topic := &Topic{
+		ID: idFrom(record.Id), Name: record.Name, Internal: record.Internal, Configs: record.Configs, version: record.Version,
+		DefaultFactor: record.DefaultFactor, restoring: record.Restoring,
+	}
 	topic.Partitions = make([]Partition, len(record.Partitions))
 	for index, p := range record.Partitions {
-		topic.Partitions[index] = Partition{Shard: replication.GroupID(p.Shard), Replicas: p.Replicas}
+		topic.Partitions[index] = Partition{Shard: replication.GroupID(p.Shard), Replicas: p.Replicas, baseEpoch: p.BaseEpoch, stay: p.Stay}
+		if t := p.Target; t != nil {
+			topic.moving = true
+			topic.Partitions[index].Target = &Target{
+				Shard: replication.GroupID(t.Shard), Replicas: t.Replicas, stay: t.Stay, attempt: t.Attempt, bytesPerSecond: t.BytesPerSecond,
+			}
+		}
 	}
 	return topic
 }

@@ -20,10 +20,12 @@ type Image struct {
 	// came straight from a checkpoint.
 	index  uint64
 	nodes  []Node  // by id
-	shards []shard // by slot
-	byName map[string]*Topic
-	byID   map[[16]byte]*Topic
-	tables map[string]*Table
+	shards []shard // by id
+	// lastShards has the newest shard that each incarnation founded, even if it has been retired.
+	lastShards []replication.GroupID
+	byName     map[string]*Topic
+	byID       map[[16]byte]*Topic
+	tables     map[string]*Table
 
 	membership *clusterpb.Membership // nil until the first node registers
 
@@ -76,14 +78,23 @@ type Topic struct {
 	// Configs are the ones set on the topic, without the defaults.
 	Configs    map[string]string
 	Partitions []Partition
+	// DefaultFactor says that nobody chose the number of replicas.
+	DefaultFactor bool
 
 	version uint64
+	// moving says that a partition has a Target, and restoring that all are still being filled.
+	moving, restoring bool
 }
 
 // Partition is where one partition is. Its first replica is the preferred leader.
 type Partition struct {
 	Shard    replication.GroupID
 	Replicas []int32
+	// Target is nil unless the partition is moving. It is served from Shard until then.
+	Target *Target
+
+	baseEpoch int32
+	stay      uint64 // see partition.Definition
 }
 
 type shard struct {
@@ -91,6 +102,7 @@ type shard struct {
 	// version is the last that changed what the shard should hold.
 	version    uint64
 	partitions int
+	incoming   int // the partitions that are moving here
 	// tombstones are the deletions that the shard has not confirmed, oldest first.
 	tombstones []tombstone
 }
@@ -108,8 +120,10 @@ func (i *Image) TopicByID(id [16]byte) *Topic { return i.byID[id] }
 
 // Topics lists the topics by name.
 func (i *Image) Topics() []*Topic {
-	return slices.SortedFunc(maps.Values(i.byName), func(a, b *Topic) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.SortedFunc(maps.Values(i.byName), byName)
 }
+
+func byName(a, b *Topic) int { return cmp.Compare(a.Name, b.Name) }
 
 // Deleted reports whether the image proves that a topic is gone: it includes the
 // topic's creation, but not the topic. A topic newer than the image is not deleted.
@@ -133,7 +147,15 @@ func (i *Image) findNode(id int32) (int, bool) {
 	return slices.BinarySearchFunc(i.nodes, id, func(n Node, id int32) int { return cmp.Compare(n.ID, id) })
 }
 
-func (i *Image) shard(id replication.GroupID) *shard { return &i.shards[slotOf(id)] }
+// shard is nil for one that is retired, or newer than the image.
+func (i *Image) shard(id replication.GroupID) *shard { return findShard(i.shards, id) }
+
+func findShard(shards []shard, id replication.GroupID) *shard {
+	if at, found := slices.BinarySearchFunc(shards, id, func(s shard, id replication.GroupID) int { return cmp.Compare(s.ID, id) }); found {
+		return &shards[at]
+	}
+	return nil
+}
 
 func (s shard) hasReplicaOn(node int32) bool {
 	return slices.ContainsFunc(s.Founders, func(m replication.Member) bool { return m.Node == node })

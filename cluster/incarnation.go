@@ -6,14 +6,15 @@ import "splav/replication"
 // committed metadata, so every number that must never repeat jumps ahead with it.
 type incarnation uint32
 
-const shardSlotBits = 16
+// A shard's id is the incarnation that founded it, and a number that only rises.
+const shardNumberBits = 24
 
 func (n incarnation) firstVersion() uint64   { return uint64(n) << 36 }
 func (n incarnation) firstProducerID() int64 { return int64(n) << 40 }
 
-// shardID is the id of a shard founded now, in a slot of Image.shards.
-func (n incarnation) shardID(slot int) replication.GroupID {
-	return replication.GroupID(n)<<shardSlotBits | replication.GroupID(slot+1)
+// shardAfter is the id of a shard founded now, given the newest so far.
+func (n incarnation) shardAfter(last replication.GroupID) replication.GroupID {
+	return max(last, replication.GroupID(n)<<shardNumberBits) + 1
 }
 
-func slotOf(id replication.GroupID) int { return int(id&(1<<shardSlotBits-1)) - 1 }
+func incarnationOf(id replication.GroupID) incarnation { return incarnation(id >> shardNumberBits) }

@@ -35,9 +35,11 @@ type circumstances struct {
 // placer chooses replicas and shards for new partitions, and remembers its choices.
 type placer struct {
 	circumstances
-	shards []shard // the image's, then those founded here
-	byCrew map[crew][]replication.GroupID
-	led    map[int32]int // partitions by preferred leader
+	image     *Image
+	lastShard replication.GroupID
+	shards    []shard // the image's, then those founded here
+	byCrew    map[crew][]replication.GroupID
+	led       map[int32]int // partitions by preferred leader
 }
 
 // crew identifies a preferred leader and a set of followers.
@@ -56,6 +58,8 @@ func crewOf(replicas []int32) crew {
 func newPlacer(image *Image, now circumstances) *placer {
 	p := &placer{
 		circumstances: now,
+		image:         image,
+		lastShard:     slices.Max(append(slices.Clone(image.lastShards), metadataGroup)),
 		shards:        slices.Clone(image.shards),
 		byCrew:        map[crew][]replication.GroupID{},
 		led:           map[int32]int{},
@@ -90,39 +94,28 @@ func (p *placer) hasSameDisk(founder replication.Member) bool {
 
 // spread chooses replicas for count more partitions of a topic. Each goes to the
 // node that leads the fewest of this topic, and among those the fewest of all.
-// Its followers are the next nodes by id, which keeps shards few.
+// Its followers are the next nodes of the Ring, which keeps shards few.
 func (p *placer) spread(existing []Partition, count, factor int) [][]int32 {
-	ring := p.ring(factor)
-	twice := slices.Concat(ring, ring)
+	ring := p.ring(factor, nil)
+	var leaders []int32
+	crews := map[int32][]int32{}
+	for _, node := range ring {
+		leaders, crews[node.ID] = append(leaders, node.ID), ring.Fill([]int32{node.ID}, factor)
+	}
 	inTopic, inCluster := map[int32]int{}, maps.Clone(p.led)
 	for _, old := range existing {
 		inTopic[old.Replicas[0]]++
 	}
 	assignments := make([][]int32, count)
 	for i := range assignments {
-		leader := slices.MinFunc(ring, func(a, b int32) int {
+		leader := slices.MinFunc(leaders, func(a, b int32) int {
 			return cmp.Or(inTopic[a]-inTopic[b], inCluster[a]-inCluster[b])
 		})
 		inTopic[leader]++
 		inCluster[leader]++
-		assignments[i] = twice[slices.Index(ring, leader):][:factor]
+		assignments[i] = crews[leader]
 	}
 	return assignments
-}
-
-// ring is the nodes that are up, and as many others as the factor needs.
-func (p *placer) ring(factor int) []int32 {
-	var up, down []int32
-	for _, c := range p.candidates {
-		if c.up {
-			up = append(up, c.Node)
-		} else {
-			down = append(down, c.Node)
-		}
-	}
-	ring := append(up, down[:max(0, factor-len(up))]...)
-	slices.Sort(ring)
-	return ring
 }
 
 // assign puts more partitions of a topic into shards, founding those it needs.
@@ -151,18 +144,24 @@ func (p *placer) assign(existing []Partition, assignments [][]int32) ([]Partitio
 			p.byCrew[crews[i]] = append(p.byCrew[crews[i]], p.found(replicas))
 		}
 		id := slices.MinFunc(p.byCrew[crews[i]], func(a, b replication.GroupID) int {
-			return cmp.Or(inTopic[a]-inTopic[b], p.shards[slotOf(a)].partitions-p.shards[slotOf(b)].partitions)
+			return cmp.Or(inTopic[a]-inTopic[b], p.load(a)-p.load(b))
 		})
 		inTopic[id]++
-		p.shards[slotOf(id)].partitions++
+		findShard(p.shards, id).partitions++
 		p.led[replicas[0]]++
 		placed[i] = Partition{Shard: id, Replicas: replicas}
 	}
 	return placed, nil
 }
 
+func (p *placer) load(id replication.GroupID) int {
+	s := findShard(p.shards, id)
+	return s.partitions + s.incoming
+}
+
 func (p *placer) found(replicas []int32) replication.GroupID {
-	spec := replication.Spec{ID: p.incarnation.shardID(len(p.shards))}
+	p.lastShard = p.incarnation.shardAfter(p.lastShard)
+	spec := replication.Spec{ID: p.lastShard}
 	for _, node := range replicas {
 		founder, _ := p.candidate(node)
 		spec.Founders = append(spec.Founders, founder.Member)
@@ -171,27 +170,34 @@ func (p *placer) found(replicas []int32) replication.GroupID {
 	return spec.ID
 }
 
-// check refuses a user's assignment of one partition where Kafka would.
+// check refuses a user's assignment of one new partition where Kafka would.
 func (p *placer) check(replicas []int32, factor int) error {
-	if len(replicas) == 0 {
-		return fmt.Errorf("%w: the assignment has an empty list of replicas", kerr.InvalidReplicaAssignment)
-	}
-	anyUp := false
-	for i, node := range replicas {
-		c, known := p.candidate(node)
-		if !known {
-			return fmt.Errorf("%w: the assignment names broker %d, but the cluster has no such broker", kerr.InvalidReplicaAssignment, node)
-		}
-		if slices.Contains(replicas[:i], node) {
-			return fmt.Errorf("%w: the assignment names broker %d twice for one partition", kerr.InvalidReplicaAssignment, node)
-		}
-		anyUp = anyUp || c.up
+	if err := p.checkNodes(replicas, nil); err != nil {
+		return err
 	}
 	if len(replicas) != factor {
 		return fmt.Errorf("%w: the assignment gives a partition %d replicas, but the others have %d", kerr.InvalidReplicaAssignment, len(replicas), factor)
 	}
-	if !anyUp {
+	if !slices.ContainsFunc(p.candidates, func(c candidate) bool { return c.up && slices.Contains(replicas, c.Node) }) {
 		return fmt.Errorf("%w: all the brokers assigned to a partition, %v, are down", kerr.InvalidReplicaAssignment, replicas)
+	}
+	return nil
+}
+
+// checkNodes lets a partition have a draining node only if it has it already.
+func (p *placer) checkNodes(replicas, current []int32) error {
+	if len(replicas) == 0 {
+		return fmt.Errorf("%w: the assignment has an empty list of replicas", kerr.InvalidReplicaAssignment)
+	}
+	for i, node := range replicas {
+		switch _, known := p.candidate(node); {
+		case !known:
+			return fmt.Errorf("%w: the assignment names broker %d, but the cluster has no such broker", kerr.InvalidReplicaAssignment, node)
+		case slices.Contains(replicas[:i], node):
+			return fmt.Errorf("%w: the assignment names broker %d twice for one partition", kerr.InvalidReplicaAssignment, node)
+		case p.isDraining(node) && !slices.Contains(current, node):
+			return fmt.Errorf("%w: the assignment names broker %d, which is being decommissioned", kerr.InvalidReplicaAssignment, node)
+		}
 	}
 	return nil
 }

@@ -54,6 +54,9 @@ func plan(image *Image, now circumstances, request *clusterpb.Request) (*cluster
 	if request.Drain != nil {
 		p.answer([16]byte{}, p.drain(request.Drain))
 	}
+	if request.Moves != nil {
+		p.move(request.Moves)
+	}
 	for _, creation := range request.Creations {
 		p.answer(p.create(creation))
 	}

@@ -1,9 +1,9 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,66 +15,33 @@ import (
 // failurePause spaces attempts after a shard has failed to open or to write.
 const failurePause = time.Second
 
-// replica is this node's replica of a shard.
-type replica struct {
-	*partition.Shard
-	reconciled atomic.Pointer[progress]
-}
-
 // progress says that in this term the shard was made to match this version.
 type progress struct{ term, version uint64 }
 
-// openShards opens each shard that has a replica here, as soon as any Image has
-// it. Even a stale one will do, and lets the replica vote.
-func (c *Cluster) openShards() {
-	known := 0
-	for c.await(c.running, func() bool { return len(c.Image().shards) > known }) {
-		for _, s := range c.Image().shards[known:] {
-			known++
-			if s.hasReplicaOn(c.self.ID) {
-				c.tasks.Go(func() { c.runShard(s.Spec) })
-			}
-		}
-	}
-}
-
-func (c *Cluster) runShard(spec replication.Spec) {
-	for {
-		opened, err := c.store.Open(spec)
-		if err == nil {
-			r := &replica{Shard: opened}
-			r.reconciled.Store(&progress{})
-			c.replicas[slotOf(spec.ID)].Store(r)
-			c.keepReconciled(r)
-			return
-		}
-		if !pause(c.running, nil, failurePause) {
-			return
-		}
-		c.logger.Error("Cannot open a shard", "shard", spec.ID, "cause", err)
-	}
-}
-
-func (c *Cluster) keepReconciled(r *replica) {
+func (c *Cluster) keepReconciled(ctx context.Context, r *replica) {
 	var term uint64
 	behind := func() (leading bool) {
 		term, leading = r.Term()
-		return leading && *r.reconciled.Load() != progress{term, c.Image().shard(r.ID()).version}
+		s := c.Image().shard(r.ID())
+		return leading && s != nil && *r.reconciled.Load() != progress{term, s.version}
 	}
-	for c.await(c.running, behind) {
+	for c.await(ctx, behind) {
 		changed, image := c.Changed(), c.Image()
+		if image.shard(r.ID()) == nil {
+			return
+		}
 		// A new term goes over everything: the last leader may have had other defaults.
 		var since uint64
 		if done := r.reconciled.Load(); done.term == term {
 			since = done.version
 		}
-		err := c.reconcile(r.Shard, image, since)
+		err := c.reconcile(ctx, r.Shard, image, since)
 		if err == nil {
 			r.reconciled.Store(&progress{term, image.shard(r.ID()).version})
 			c.changed.fire()
 			continue
 		}
-		if !pause(c.running, changed, failurePause) {
+		if !pause(ctx, changed, failurePause) {
 			return
 		}
 		// A newer Image or another leader puts these right.
@@ -85,7 +52,7 @@ func (c *Cluster) keepReconciled(r *replica) {
 }
 
 // reconcile commits in a shard what has changed for it in the image since a version.
-func (c *Cluster) reconcile(local *partition.Shard, image *Image, since uint64) error {
+func (c *Cluster) reconcile(ctx context.Context, local *partition.Shard, image *Image, since uint64) error {
 	s := image.shard(local.ID())
 	var deleted [][16]byte
 	for _, t := range s.tombstones {
@@ -93,7 +60,7 @@ func (c *Cluster) reconcile(local *partition.Shard, image *Image, since uint64) 
 			deleted = append(deleted, t.topic)
 		}
 	}
-	return local.Reconcile(c.running, s.version, c.definitions(image, s.ID, since), deleted)
+	return local.Reconcile(ctx, s.version, c.definitions(image, s.ID, since), deleted)
 }
 
 // definitions lists a shard's partitions of the topics that changed after a version.
@@ -133,7 +100,7 @@ func (i *Image) configOf(topic *Topic) (partition.Config, error) {
 // leadsReconciled reports whether this node leads a shard, and has brought it up
 // to a version of the metadata.
 func (c *Cluster) leadsReconciled(s shard, version uint64) bool {
-	r := c.replicas[slotOf(s.ID)].Load()
+	r := c.replica(s.ID)
 	if r == nil {
 		return false
 	}

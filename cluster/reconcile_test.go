@@ -134,8 +134,8 @@ func TestLeaderWithStaleMetadataChangesNothing(t *testing.T) {
 		})
 
 		// This is what a node does that wins the shard's election while its metadata lags.
-		r := n.replicas[slotOf(deleted.Partitions[0].Shard)].Load()
-		wantError(t, n.reconcile(r.Shard, stale, 0), partition.ErrStaleMetadata)
+		r := n.replica(deleted.Partitions[0].Shard)
+		wantError(t, n.reconcile(t.Context(), r.Shard, stale, 0), partition.ErrStaleMetadata)
 		c.wantGone(deleted)
 		c.wantNextOffset(newer, 1)
 		if stale.Deleted(newer.ID) || !n.Image().Deleted(deleted.ID) || n.Image().Deleted(newer.ID) || n.Image().Deleted([16]byte{}) {

@@ -21,7 +21,7 @@ func (c *Cluster) confirmDeletions() {
 			if len(s.tombstones) > 0 && s.tombstones[0].version <= committed[s.ID] {
 				request.Confirmations = append(request.Confirmations, &clusterpb.Confirmation{Shard: uint32(s.ID), Version: committed[s.ID]})
 			}
-			if r := c.replicas[slotOf(s.ID)].Load(); r != nil {
+			if r := c.replica(s.ID); r != nil {
 				committed[s.ID] = r.reconciled.Load().version
 			}
 		}

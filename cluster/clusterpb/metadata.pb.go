@@ -41,6 +41,7 @@ type Change struct {
 	// The end of a newly reserved block, or zero.
 	NextProducerId int64      `protobuf:"varint,7,opt,name=next_producer_id,json=nextProducerId,proto3" json:"next_producer_id,omitempty"`
 	Configs        []*Configs `protobuf:"bytes,9,rep,name=configs,proto3" json:"configs,omitempty"`
+	Retired        []uint32   `protobuf:"varint,30,rep,packed,name=retired,proto3" json:"retired,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -152,6 +153,13 @@ func (x *Change) GetConfigs() []*Configs {
 	return nil
 }
 
+func (x *Change) GetRetired() []uint32 {
+	if x != nil {
+		return x.Retired
+	}
+	return nil
+}
+
 // Manifest is a checkpoint of all the metadata.
 type Manifest struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -167,8 +175,10 @@ type Manifest struct {
 	Configs   []*Configs `protobuf:"bytes,7,rep,name=configs,proto3" json:"configs,omitempty"`
 	// The version that last changed a broker setting.
 	SettingsVersion uint64 `protobuf:"varint,8,opt,name=settings_version,json=settingsVersion,proto3" json:"settings_version,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The newest shard of each incarnation.
+	LastShards    []uint32 `protobuf:"varint,30,rep,packed,name=last_shards,json=lastShards,proto3" json:"last_shards,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Manifest) Reset() {
@@ -269,6 +279,13 @@ func (x *Manifest) GetSettingsVersion() uint64 {
 		return x.SettingsVersion
 	}
 	return 0
+}
+
+func (x *Manifest) GetLastShards() []uint32 {
+	if x != nil {
+		return x.LastShards
+	}
+	return nil
 }
 
 // Configs is all that is set on a group, a node, or all nodes.
@@ -721,6 +738,9 @@ type Topic struct {
 	Partitions []*Partition           `protobuf:"bytes,5,rep,name=partitions,proto3" json:"partitions,omitempty"`
 	// The version that last changed the topic.
 	Version       uint64 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`
+	DefaultFactor bool   `protobuf:"varint,7,opt,name=default_factor,json=defaultFactor,proto3" json:"default_factor,omitempty"`
+	// Its partitions are still being filled from a backup.
+	Restoring     bool `protobuf:"varint,8,opt,name=restoring,proto3" json:"restoring,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -797,10 +817,28 @@ func (x *Topic) GetVersion() uint64 {
 	return 0
 }
 
+func (x *Topic) GetDefaultFactor() bool {
+	if x != nil {
+		return x.DefaultFactor
+	}
+	return false
+}
+
+func (x *Topic) GetRestoring() bool {
+	if x != nil {
+		return x.Restoring
+	}
+	return false
+}
+
 type Partition struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Shard         uint32                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	Replicas      []int32                `protobuf:"varint,2,rep,packed,name=replicas,proto3" json:"replicas,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Shard     uint32                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Replicas  []int32                `protobuf:"varint,2,rep,packed,name=replicas,proto3" json:"replicas,omitempty"`
+	BaseEpoch int32                  `protobuf:"varint,3,opt,name=base_epoch,json=baseEpoch,proto3" json:"base_epoch,omitempty"`
+	// The stay of the move or restore that brought it to the shard, or zero.
+	Stay          uint64  `protobuf:"varint,4,opt,name=stay,proto3" json:"stay,omitempty"`
+	Target        *Target `protobuf:"bytes,5,opt,name=target,proto3" json:"target,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -849,11 +887,32 @@ func (x *Partition) GetReplicas() []int32 {
 	return nil
 }
 
+func (x *Partition) GetBaseEpoch() int32 {
+	if x != nil {
+		return x.BaseEpoch
+	}
+	return 0
+}
+
+func (x *Partition) GetStay() uint64 {
+	if x != nil {
+		return x.Stay
+	}
+	return 0
+}
+
+func (x *Partition) GetTarget() *Target {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
 var File_cluster_clusterpb_metadata_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\n" +
-	" cluster/clusterpb/metadata.proto\x12\rsplav.cluster\x1a\"cluster/clusterpb/membership.proto\x1a\x1ecluster/clusterpb/tables.proto\"\xec\x03\n" +
+	" cluster/clusterpb/metadata.proto\x12\rsplav.cluster\x1a\"cluster/clusterpb/membership.proto\x1a\x1dcluster/clusterpb/moves.proto\x1a\x1ecluster/clusterpb/tables.proto\"\x86\x04\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04base\x18\b \x01(\x04R\x04base\x12*\n" +
 	"\x05table\x18\x14 \x01(\v2\x14.splav.cluster.TableR\x05table\x12\x18\n" +
@@ -867,7 +926,8 @@ const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\x0edeleted_topics\x18\x05 \x03(\fR\rdeletedTopics\x12A\n" +
 	"\rconfirmations\x18\x06 \x03(\v2\x1b.splav.cluster.ConfirmationR\rconfirmations\x12(\n" +
 	"\x10next_producer_id\x18\a \x01(\x03R\x0enextProducerId\x120\n" +
-	"\aconfigs\x18\t \x03(\v2\x16.splav.cluster.ConfigsR\aconfigs\"\xb9\x03\n" +
+	"\aconfigs\x18\t \x03(\v2\x16.splav.cluster.ConfigsR\aconfigs\x12\x18\n" +
+	"\aretired\x18\x1e \x03(\rR\aretired\"\xda\x03\n" +
 	"\bManifest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12)\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x13.splav.cluster.NodeR\x05nodes\x129\n" +
@@ -880,7 +940,9 @@ const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\x10next_producer_id\x18\x05 \x01(\x03R\x0enextProducerId\x12\x1c\n" +
 	"\tforgotten\x18\x06 \x01(\x04R\tforgotten\x120\n" +
 	"\aconfigs\x18\a \x03(\v2\x16.splav.cluster.ConfigsR\aconfigs\x12)\n" +
-	"\x10settings_version\x18\b \x01(\x04R\x0fsettingsVersion\"\xa8\x01\n" +
+	"\x10settings_version\x18\b \x01(\x04R\x0fsettingsVersion\x12\x1f\n" +
+	"\vlast_shards\x18\x1e \x03(\rR\n" +
+	"lastShards\"\xa8\x01\n" +
 	"\aConfigs\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\x05R\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12:\n" +
@@ -915,7 +977,7 @@ const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\">\n" +
 	"\fConfirmation\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\x04R\aversion\"\x94\x02\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\"\xd9\x02\n" +
 	"\x05Topic\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
@@ -924,13 +986,19 @@ const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\n" +
 	"partitions\x18\x05 \x03(\v2\x18.splav.cluster.PartitionR\n" +
 	"partitions\x12\x18\n" +
-	"\aversion\x18\x06 \x01(\x04R\aversion\x1a:\n" +
+	"\aversion\x18\x06 \x01(\x04R\aversion\x12%\n" +
+	"\x0edefault_factor\x18\a \x01(\bR\rdefaultFactor\x12\x1c\n" +
+	"\trestoring\x18\b \x01(\bR\trestoring\x1a:\n" +
 	"\fConfigsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"=\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x01\n" +
 	"\tPartition\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x1a\n" +
-	"\breplicas\x18\x02 \x03(\x05R\breplicasB\x19Z\x17splav/cluster/clusterpbb\x06proto3"
+	"\breplicas\x18\x02 \x03(\x05R\breplicas\x12\x1d\n" +
+	"\n" +
+	"base_epoch\x18\x03 \x01(\x05R\tbaseEpoch\x12\x12\n" +
+	"\x04stay\x18\x04 \x01(\x04R\x04stay\x12-\n" +
+	"\x06target\x18\x05 \x01(\v2\x15.splav.cluster.TargetR\x06targetB\x19Z\x17splav/cluster/clusterpbb\x06proto3"
 
 var (
 	file_cluster_clusterpb_metadata_proto_rawDescOnce sync.Once
@@ -961,6 +1029,7 @@ var file_cluster_clusterpb_metadata_proto_goTypes = []any{
 	nil,                  // 12: splav.cluster.Topic.ConfigsEntry
 	(*Table)(nil),        // 13: splav.cluster.Table
 	(*Membership)(nil),   // 14: splav.cluster.Membership
+	(*Target)(nil),       // 15: splav.cluster.Target
 }
 var file_cluster_clusterpb_metadata_proto_depIdxs = []int32{
 	13, // 0: splav.cluster.Change.table:type_name -> splav.cluster.Table
@@ -982,11 +1051,12 @@ var file_cluster_clusterpb_metadata_proto_depIdxs = []int32{
 	7,  // 16: splav.cluster.Shard.tombstones:type_name -> splav.cluster.Tombstone
 	12, // 17: splav.cluster.Topic.configs:type_name -> splav.cluster.Topic.ConfigsEntry
 	10, // 18: splav.cluster.Topic.partitions:type_name -> splav.cluster.Partition
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	15, // 19: splav.cluster.Partition.target:type_name -> splav.cluster.Target
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_metadata_proto_init() }
@@ -995,6 +1065,7 @@ func file_cluster_clusterpb_metadata_proto_init() {
 		return
 	}
 	file_cluster_clusterpb_membership_proto_init()
+	file_cluster_clusterpb_moves_proto_init()
 	file_cluster_clusterpb_tables_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

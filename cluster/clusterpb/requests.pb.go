@@ -40,6 +40,7 @@ type Request struct {
 	Seen          uint64        `protobuf:"varint,8,opt,name=seen,proto3" json:"seen,omitempty"`
 	Alterations   []*Alteration `protobuf:"bytes,9,rep,name=alterations,proto3" json:"alterations,omitempty"`
 	Drain         *Drain        `protobuf:"bytes,30,opt,name=drain,proto3" json:"drain,omitempty"`
+	Moves         *MoveRequest  `protobuf:"bytes,31,opt,name=moves,proto3" json:"moves,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +155,13 @@ func (x *Request) GetAlterations() []*Alteration {
 func (x *Request) GetDrain() *Drain {
 	if x != nil {
 		return x.Drain
+	}
+	return nil
+}
+
+func (x *Request) GetMoves() *MoveRequest {
+	if x != nil {
+		return x.Moves
 	}
 	return nil
 }
@@ -485,6 +493,7 @@ type Layout struct {
 	Partitions        int32                  `protobuf:"varint,1,opt,name=partitions,proto3" json:"partitions,omitempty"`
 	ReplicationFactor int32                  `protobuf:"varint,2,opt,name=replication_factor,json=replicationFactor,proto3" json:"replication_factor,omitempty"`
 	Assignments       []*Replicas            `protobuf:"bytes,3,rep,name=assignments,proto3" json:"assignments,omitempty"`
+	DefaultFactor     bool                   `protobuf:"varint,4,opt,name=default_factor,json=defaultFactor,proto3" json:"default_factor,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -538,6 +547,13 @@ func (x *Layout) GetAssignments() []*Replicas {
 		return x.Assignments
 	}
 	return nil
+}
+
+func (x *Layout) GetDefaultFactor() bool {
+	if x != nil {
+		return x.DefaultFactor
+	}
+	return false
 }
 
 type Replicas struct {
@@ -1051,7 +1067,7 @@ var File_cluster_clusterpb_requests_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\n" +
-	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a\"cluster/clusterpb/membership.proto\x1a cluster/clusterpb/metadata.proto\x1a\x1ecluster/clusterpb/tables.proto\"\xb6\x04\n" +
+	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a\"cluster/clusterpb/membership.proto\x1a cluster/clusterpb/metadata.proto\x1a\x1dcluster/clusterpb/moves.proto\x1a\x1ecluster/clusterpb/tables.proto\"\xe8\x04\n" +
 	"\aRequest\x12/\n" +
 	"\bregister\x18\x01 \x01(\v2\x13.splav.cluster.NodeR\bregister\x12@\n" +
 	"\n" +
@@ -1066,7 +1082,8 @@ const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\rvalidate_only\x18\a \x01(\bR\fvalidateOnly\x12\x12\n" +
 	"\x04seen\x18\b \x01(\x04R\x04seen\x12;\n" +
 	"\valterations\x18\t \x03(\v2\x19.splav.cluster.AlterationR\valterations\x12*\n" +
-	"\x05drain\x18\x1e \x01(\v2\x14.splav.cluster.DrainR\x05drain\"7\n" +
+	"\x05drain\x18\x1e \x01(\v2\x14.splav.cluster.DrainR\x05drain\x120\n" +
+	"\x05moves\x18\x1f \x01(\v2\x1a.splav.cluster.MoveRequestR\x05moves\"7\n" +
 	"\x05Drain\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x05R\x04node\x12\x1a\n" +
 	"\bdraining\x18\x02 \x01(\bR\bdraining\"y\n" +
@@ -1092,13 +1109,14 @@ const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\x06Growth\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x05R\x05total\x129\n" +
-	"\vassignments\x18\x03 \x03(\v2\x17.splav.cluster.ReplicasR\vassignments\"\x92\x01\n" +
+	"\vassignments\x18\x03 \x03(\v2\x17.splav.cluster.ReplicasR\vassignments\"\xb9\x01\n" +
 	"\x06Layout\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x01 \x01(\x05R\n" +
 	"partitions\x12-\n" +
 	"\x12replication_factor\x18\x02 \x01(\x05R\x11replicationFactor\x129\n" +
-	"\vassignments\x18\x03 \x03(\v2\x17.splav.cluster.ReplicasR\vassignments\" \n" +
+	"\vassignments\x18\x03 \x03(\v2\x17.splav.cluster.ReplicasR\vassignments\x12%\n" +
+	"\x0edefault_factor\x18\x04 \x01(\bR\rdefaultFactor\" \n" +
 	"\bReplicas\x12\x14\n" +
 	"\x05nodes\x18\x01 \x03(\x05R\x05nodes\"\x85\x02\n" +
 	"\x05Reply\x12\x14\n" +
@@ -1170,6 +1188,7 @@ var file_cluster_clusterpb_requests_proto_goTypes = []any{
 	(*MembershipRequest)(nil), // 17: splav.cluster.MembershipRequest
 	(*Confirmation)(nil),      // 18: splav.cluster.Confirmation
 	(*Table)(nil),             // 19: splav.cluster.Table
+	(*MoveRequest)(nil),       // 20: splav.cluster.MoveRequest
 }
 var file_cluster_clusterpb_requests_proto_depIdxs = []int32{
 	16, // 0: splav.cluster.Request.register:type_name -> splav.cluster.Node
@@ -1180,18 +1199,19 @@ var file_cluster_clusterpb_requests_proto_depIdxs = []int32{
 	19, // 5: splav.cluster.Request.table:type_name -> splav.cluster.Table
 	2,  // 6: splav.cluster.Request.alterations:type_name -> splav.cluster.Alteration
 	1,  // 7: splav.cluster.Request.drain:type_name -> splav.cluster.Drain
-	3,  // 8: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
-	14, // 9: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
-	6,  // 10: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
-	7,  // 11: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
-	7,  // 12: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
-	9,  // 13: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
-	15, // 14: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	20, // 8: splav.cluster.Request.moves:type_name -> splav.cluster.MoveRequest
+	3,  // 9: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
+	14, // 10: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
+	6,  // 11: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
+	7,  // 12: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
+	7,  // 13: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
+	9,  // 14: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
+	15, // 15: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_requests_proto_init() }
@@ -1201,6 +1221,7 @@ func file_cluster_clusterpb_requests_proto_init() {
 	}
 	file_cluster_clusterpb_membership_proto_init()
 	file_cluster_clusterpb_metadata_proto_init()
+	file_cluster_clusterpb_moves_proto_init()
 	file_cluster_clusterpb_tables_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
