@@ -66,7 +66,7 @@ func (c *Cluster) Leadership(p Partition) Leadership {
 	announced := c.host.Leadership(p.Shard)
 	l := Leadership{Leader: replication.NoLeader, Epoch: -1, InSync: make([]int32, 0, len(p.Replicas))}
 	if announced.Term > 0 {
-		l.Epoch = partition.LeaderEpoch(0, announced.Term)
+		l.Epoch = partition.LeaderEpoch(p.baseEpoch, announced.Term)
 	}
 	for _, node := range p.Replicas {
 		if !c.isBroker(node) {
@@ -89,7 +89,7 @@ func (c *Cluster) Local(topic *Topic, index int32) (*partition.Partition, error)
 	if topic == nil || index < 0 || int(index) >= len(topic.Partitions) {
 		return nil, errNoSuchPartition
 	}
-	r := c.replicas[slotOf(topic.Partitions[index].Shard)].Load()
+	r := c.replica(topic.Partitions[index].Shard)
 	if r == nil {
 		return nil, errNoReplica
 	}

@@ -39,7 +39,8 @@ func (c *Cluster) settle(ctx context.Context, request *clusterpb.Settle) {
 		led := c.settleEverywhere(ctx, request)
 		// What remains is a shard whose leadership moved while the nodes answered.
 		request.Shards = slices.DeleteFunc(request.Shards, func(id uint32) bool {
-			return slices.Contains(led, id) || !c.canElect(*c.Image().shard(replication.GroupID(id)))
+			s := c.Image().shard(replication.GroupID(id))
+			return slices.Contains(led, id) || s == nil || !c.canElect(*s)
 		})
 		if len(request.Shards) == 0 || !pause(ctx, changed, retryPause) {
 			return
@@ -73,26 +74,30 @@ func (c *Cluster) settleHere(ctx context.Context, request *clusterpb.Settle) (*c
 	if err := c.awaitVersion(ctx, request.Index, request.Version); err != nil {
 		return nil, err
 	}
-	shards := make([]shard, len(request.Shards))
-	for i, id := range request.Shards {
-		shards[i] = *c.Image().shard(replication.GroupID(id))
+	// A shard that is retired meanwhile is no longer waited for.
+	waits := func(test func(shard) bool) bool {
+		image := c.Image()
+		return slices.ContainsFunc(request.Shards, func(id uint32) bool {
+			s := image.shard(replication.GroupID(id))
+			return s != nil && test(*s)
+		})
 	}
 	if request.Preferred {
 		brief, cancel := context.WithTimeout(ctx, inSyncWait)
 		defer cancel()
-		c.await(brief, func() bool { return !slices.ContainsFunc(shards, c.awaitsPreferred) })
+		c.await(brief, func() bool { return !waits(c.awaitsPreferred) })
 	}
 	c.await(ctx, func() bool {
-		return !slices.ContainsFunc(shards, func(s shard) bool { return c.awaitsLeader(s, request.Version) })
+		return !waits(func(s shard) bool { return c.awaitsLeader(s, request.Version) })
 	})
 	brief, cancel := context.WithTimeout(ctx, inSyncWait)
 	defer cancel()
-	c.await(brief, func() bool { return !slices.ContainsFunc(shards, c.awaitsFollower) })
+	c.await(brief, func() bool { return !waits(c.awaitsFollower) })
 
 	reply := &clusterpb.Settled{}
-	for _, s := range shards {
-		if c.leadsReconciled(s, request.Version) {
-			reply.Led = append(reply.Led, uint32(s.ID))
+	for _, id := range request.Shards {
+		if s := c.Image().shard(replication.GroupID(id)); s != nil && c.leadsReconciled(*s, request.Version) {
+			reply.Led = append(reply.Led, id)
 		}
 	}
 	return reply, nil
