@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"splav/bench/launch"
+	"splav/bench/proxy"
 	"splav/disk"
 	"splav/internal/fault"
 )
@@ -20,7 +21,7 @@ const checkpointBytes = 256 << 10
 
 // processes is a fault.Cluster of real nodes, with all traffic going through proxies.
 type processes struct {
-	*network
+	*proxy.Network
 	launched *launch.Cluster
 	// proxies has, for each node's client address, the one to dial instead.
 	proxies map[string]string
@@ -33,10 +34,10 @@ type processes struct {
 var _ fault.Cluster = (*processes)(nil)
 
 func startProcesses(t *testing.T) *processes {
-	p := &processes{network: newNetwork(), proxies: map[string]string{}, isDown: map[int32]bool{}}
+	p := &processes{Network: proxy.New(), proxies: map[string]string{}, isDown: map[int32]bool{}}
 	t.Cleanup(p.close)
 	through := func(from, to int32, address string) string {
-		proxy, err := p.proxy(route{from, to}, address)
+		through, err := p.Route(from, to, address)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -128,7 +129,7 @@ func (p *processes) Pause(node int32) {
 }
 
 func (p *processes) Heal() {
-	p.network.Heal()
+	p.Network.Heal()
 	for _, n := range p.launched.Nodes() {
 		if n.Running() {
 			p.report(n, n.Resume())

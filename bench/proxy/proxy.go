@@ -1,4 +1,5 @@
-package fault
+// Package proxy carries the connections between real nodes on loopback, and delays or blocks them.
+package proxy
 
 import (
 	"bytes"
@@ -21,8 +22,8 @@ type condition struct {
 	delay   time.Duration
 }
 
-// network is a loopback proxy for each route, and the faults on them.
-type network struct {
+// Network is a loopback proxy for each route, and the faults on them.
+type Network struct {
 	ctx   context.Context
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
@@ -44,19 +45,22 @@ type chunk struct {
 	due  time.Time
 }
 
-func newNetwork() *network {
-	n := &network{conditions: map[route]condition{}, healed: make(chan struct{}), open: map[*tunnel]bool{}}
+// New returns a Network with no faults.
+func New() *Network {
+	n := &Network{conditions: map[route]condition{}, healed: make(chan struct{}), open: map[*tunnel]bool{}}
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	return n
 }
 
-func (n *network) close() {
+// Close ends every connection.
+func (n *Network) Close() {
 	n.stop()
 	n.tasks.Wait()
 }
 
-// proxy returns an address that leads to target by way of the route.
-func (n *network) proxy(r route, target string) (string, error) {
+// Route returns an address that leads one node to another's target.
+func (n *Network) Route(from, to int32, target string) (string, error) {
+	r := route{from, to}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
@@ -74,7 +78,7 @@ func (n *network) proxy(r route, target string) (string, error) {
 	return listener.Addr().String(), nil
 }
 
-func (n *network) carry(r route, near net.Conn, target string) {
+func (n *Network) carry(r route, near net.Conn, target string) {
 	ctx, cut := context.WithCancel(n.ctx)
 	defer cut()
 	t := &tunnel{r, cut}
@@ -100,7 +104,7 @@ func (n *network) carry(r route, near net.Conn, target string) {
 	n.relay(ctx, r, near, far)
 }
 
-func (n *network) relay(ctx context.Context, r route, from, to net.Conn) {
+func (n *Network) relay(ctx context.Context, r route, from, to net.Conn) {
 	chunks := make(chan chunk, chunksInFlight)
 	n.tasks.Go(func() {
 		defer close(chunks)
@@ -129,7 +133,7 @@ func (n *network) relay(ctx context.Context, r route, from, to net.Conn) {
 	n.awaitClear(ctx, r)
 }
 
-func (n *network) awaitClear(ctx context.Context, r route) bool {
+func (n *Network) awaitClear(ctx context.Context, r route) bool {
 	for ctx.Err() == nil {
 		c, healed := n.condition(r)
 		if !c.blocked {
@@ -143,28 +147,31 @@ func (n *network) awaitClear(ctx context.Context, r route) bool {
 	return false
 }
 
-func (n *network) condition(r route) (c condition, healed <-chan struct{}) {
+func (n *Network) condition(r route) (c condition, healed <-chan struct{}) {
 	n.locked(func() { c, healed = n.conditions[r], n.healed })
 	return c, healed
 }
 
-func (n *network) locked(do func()) {
+func (n *Network) locked(do func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	do()
 }
 
-func (n *network) Block(from, to int32) {
+// Block holds back what one node sends to another.
+func (n *Network) Block(from, to int32) {
 	r := route{from, to}
 	n.locked(func() { n.conditions[r] = condition{blocked: true, delay: n.conditions[r].delay} })
 }
 
-func (n *network) Delay(from, to int32, by time.Duration) {
+// Delay makes what one node sends to another arrive late.
+func (n *Network) Delay(from, to int32, by time.Duration) {
 	r := route{from, to}
 	n.locked(func() { n.conditions[r] = condition{blocked: n.conditions[r].blocked, delay: by} })
 }
 
-func (n *network) Cut(a, b int32) {
+// Cut closes the connections between two nodes.
+func (n *Network) Cut(a, b int32) {
 	n.locked(func() {
 		for t := range n.open {
 			if t.route == (route{a, b}) || t.route == (route{b, a}) {
@@ -174,7 +181,8 @@ func (n *network) Cut(a, b int32) {
 	})
 }
 
-func (n *network) Heal() {
+// Heal ends every Block and Delay.
+func (n *Network) Heal() {
 	n.locked(func() {
 		clear(n.conditions)
 		close(n.healed)
