@@ -12,6 +12,7 @@ import (
 
 	"splav/bench"
 	"splav/bench/launch"
+	"splav/bench/proxy"
 )
 
 // comparison is the running clusters and what has been measured on them.
@@ -44,7 +45,12 @@ func compare(ctx context.Context, config config, figures *report) error {
 	if err := c.prepareSystems(ctx, dir); err != nil {
 		return err
 	}
+	network := proxy.New()
+	defer network.Close()
 	for _, s := range c.systems {
+		if s.options.SyncDelay = c.syncDelay; c.peerDelay > 0 {
+			s.options.PeerRoute = delayedRoute(network, c.peerDelay)
+		}
 		defer s.stop()
 	}
 	for _, contender := range c.contenders() {
@@ -75,6 +81,18 @@ func compare(ctx context.Context, config config, figures *report) error {
 		}
 	}
 	return nil
+}
+
+func delayedRoute(network *proxy.Network, delay time.Duration) func(from, to int32, address string) string {
+	return func(from, to int32, address string) string {
+		network.Delay(from, to, delay)
+		network.Delay(to, from, delay)
+		route, err := network.Route(from, to, address)
+		if err != nil {
+			progress("%v", err) // and the node, given no address, does not start
+		}
+		return route
+	}
 }
 
 // makeDataDir avoids the temporary directory, which is often not on a disk.
@@ -150,7 +168,7 @@ func (c *comparison) measureStarts(ctx context.Context) error {
 	return nil
 }
 
-func (c *comparison) takeTurn(ctx context.Context, contender contender, workload bench.Workload) error {
+func (c *comparison) takeTurn(ctx context.Context, contender contender, workload variant) error {
 	if c.withFsync && contender.system == c.kafka {
 		if err := setKafkaFsync(ctx, c.kafka.cluster, contender.fsync); err != nil {
 			return err
@@ -161,7 +179,7 @@ func (c *comparison) takeTurn(ctx context.Context, contender contender, workload
 	}
 	var result bench.Result
 	cores, err := c.coresDuring(func() (err error) {
-		result, err = workload.Run(ctx, contender.system.target(), c.options)
+		result, err = workload.Run(ctx, contender.system.target(), workload.options)
 		return err
 	})
 	if err != nil {
@@ -174,6 +192,7 @@ func (c *comparison) takeTurn(ctx context.Context, contender contender, workload
 	for name, used := range cores {
 		c.idleCores[name] = append(c.idleCores[name], used)
 	}
+	result.Workload = workload.label
 	c.record(contender.name, result)
 	return nil
 }

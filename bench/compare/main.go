@@ -20,7 +20,10 @@ import (
 )
 
 type config struct {
-	workloads []bench.Workload
+	workloads []variant
+	syncDelay time.Duration
+	peerDelay time.Duration
+	chart     string
 	options   bench.Options
 	runs      int
 	nodes     int
@@ -46,22 +49,24 @@ func main() {
 func newCommand() *cobra.Command {
 	var c config
 	cmd := &cobra.Command{
-		Use:          "compare [workload...]",
-		Long:         "Start splav and Apache Kafka, run workloads against each in turn, and print the medians.\n\n" + bench.Catalog(),
+		Use: "compare [workload...]",
+		Long: "Start splav and Apache Kafka, run workloads against each in turn, and print the medians.\n\n" + bench.Catalog() +
+			fmt.Sprintf("\n  %-10s %s", bench.JavaTools().Name, bench.JavaTools().Summary) +
+			"\n\nA workload may have flags of its own, as in bulk:codec=lz4,record-bytes=100.",
 		SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, names []string) (err error) {
-			if c.workloads, err = bench.Select(names); err != nil {
+			if c.workloads, err = parseVariants(names, c.options); err != nil {
 				return err
 			}
 			if c.runs < 1 || c.nodes < 1 {
 				return errors.New("--runs and --nodes must be at least 1")
 			}
-			if err := c.options.Validate(); err != nil {
-				return err
-			}
 			// What was measured before a failure is still worth printing.
 			var figures report
 			err = compare(cmd.Context(), c, &figures)
+			if c.chart != "" && len(figures.Rows) > 0 {
+				err = errors.Join(err, os.WriteFile(c.chart, []byte(figures.chart()), 0o644))
+			}
 			switch {
 			case len(figures.Rows) == 0:
 			case c.json:
@@ -84,6 +89,10 @@ func newCommand() *cobra.Command {
 	flags.BoolVar(&c.withFsync, "kafka-fsync", false, "also measure Kafka with log.flush.interval.messages=1")
 	flags.BoolVar(&c.secure, "secure", false, "run both under TLS, SASL and ACLs, with TLS between nodes too")
 	flags.BoolVar(&c.json, "json", false, "print every run's figures as JSON")
+	flags.StringVar(&c.chart, "chart", "", "also draw the ratios in this SVG `file`")
+	flags.DurationVar(&c.syncDelay, "sync-delay", 0, "add this to every fsync of both; needs strace")
+	flags.DurationVar(&c.peerDelay, "peer-delay", 0, "add this, each way, between the nodes of both")
+	cmd.MarkFlagsMutuallyExclusive("secure", "peer-delay")
 	cmd.MarkFlagsMutuallyExclusive("splav-only", "kafka-fsync")
 	return cmd
 }

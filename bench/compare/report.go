@@ -83,14 +83,22 @@ func (r row) medianOf(contender string) string {
 }
 
 func (r row) ratio(splav, rival string) string {
-	if r.Better == bench.Neither || len(r.Runs[splav]) == 0 || len(r.Runs[rival]) == 0 {
-		return ""
+	if ratio, known := r.ratioTo(splav, rival); known {
+		return fmt.Sprintf("%.2f", ratio)
 	}
-	ratio := median(r.Runs[splav]) / median(r.Runs[rival])
+	return ""
+}
+
+// ratioTo is above 1 where splav is better.
+func (r row) ratioTo(splav, rival string) (ratio float64, known bool) {
+	if r.Better == bench.Neither || len(r.Runs[splav]) == 0 || len(r.Runs[rival]) == 0 {
+		return 0, false
+	}
+	ratio = median(r.Runs[splav]) / median(r.Runs[rival])
 	if r.Better == bench.Lower {
 		ratio = 1 / ratio
 	}
-	return fmt.Sprintf("%.2f", ratio)
+	return ratio, true
 }
 
 func median(values []float64) float64 {

@@ -21,65 +21,56 @@ const (
 )
 
 // warmUp runs rounds of the workloads on Kafka until its compilers are quiet,
-// and then as many on splav. Alone, splav gets one round.
+// and then one on splav, which has none.
 func (c *comparison) warmUp(ctx context.Context) error {
 	if c.maxWarmUp <= 0 {
 		c.report.note("Nothing was warmed up, which is unfair to a JVM.")
 		return nil
 	}
-	rounds := 1
 	if c.kafka != nil {
-		var err error
-		if rounds, err = c.warmUpKafka(ctx); err != nil {
+		if err := c.warmUpKafka(ctx); err != nil {
 			return err
 		}
 	}
-	for round := range rounds {
-		progress("warming splav: round %d of %d", round+1, rounds)
-		if err := c.warmUpRound(ctx, c.splav); err != nil {
-			return err
-		}
-	}
-	return nil
+	progress("warming splav")
+	return c.warmUpRound(ctx, c.splav)
 }
 
-func (c *comparison) warmUpKafka(ctx context.Context) (rounds int, err error) {
+func (c *comparison) warmUpKafka(ctx context.Context) error {
 	began := time.Now()
-	for {
+	for rounds := 1; ; rounds++ {
 		before, err := compilerSeconds(ctx, c.kafka.cluster)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		roundBegan := time.Now()
 		if err := c.warmUpRound(ctx, c.kafka); err != nil {
-			return 0, err
+			return err
 		}
 		elapsed := time.Since(roundBegan)
 		after, err := compilerSeconds(ctx, c.kafka.cluster)
 		if err != nil {
-			return 0, err
+			return err
 		}
-		rounds++
 		share := (after - before) / elapsed.Seconds()
 		progress("warming Kafka: its JVMs compiled for %.0f%% of round %d", 100*share, rounds)
 		if share < quietCompilerShare || time.Since(began) >= c.maxWarmUp {
-			c.report.note(fmt.Sprintf("Both had %d warm-up rounds, which took Kafka %s; its JVMs compiled for %.0f%% of the last (under %.0f%% counts as quiet).",
+			c.report.note(fmt.Sprintf("Kafka had %d warm-up rounds, in %s; its JVMs compiled for %.0f%% of the last (under %.0f%% counts as quiet).",
 				rounds, time.Since(began).Round(time.Second), 100*share, 100*quietCompilerShare))
-			return rounds, nil
+			return nil
 		}
 	}
 }
 
 func (c *comparison) warmUpRound(ctx context.Context, s *system) error {
-	workloads := slices.DeleteFunc(slices.Clone(c.workloads), func(w bench.Workload) bool { return w.Lengthy })
-	options := c.options
+	workloads := slices.DeleteFunc(slices.Clone(c.workloads), func(w variant) bool { return w.Lengthy })
 	if len(workloads) == 0 {
 		// These exercise what the lengthy workloads do, in far less time.
-		workloads, _ = bench.Select([]string{"latency", "replay"})
-		options.Partitions = 0
+		workloads, _ = parseVariants([]string{"latency", "replay"}, bench.Options{})
 	}
-	options.Duration, options.LogMB = min(options.Duration, warmUpRunDuration), warmUpLogMB
 	for _, workload := range workloads {
+		options := workload.options
+		options.Duration, options.LogMB = warmUpRunDuration, warmUpLogMB
 		if _, err := workload.Run(ctx, s.target(), options); err != nil {
 			s.printLogs()
 			return fmt.Errorf("warm up %s: %w", s.name, err)

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -29,9 +31,24 @@ type Options struct {
 	// LightJVM runs Kafka with a small heap and a quick compiler, which suits
 	// tests and would make a benchmark unfair. splav ignores it.
 	LightJVM bool
+	// SyncDelay is added to every fsync, as on a slow disk. It needs strace.
+	SyncDelay time.Duration
 	// PeerRoute gives the address by which one node reaches another's peer address,
-	// so that a test can put a proxy between them. It may be nil. Kafka ignores it.
+	// so that a test can put a proxy between them. It may be nil. For Kafka, which
+	// cannot tell its peers apart, from is 0, and the route carries replication.
 	PeerRoute func(from, to int32, address string) string
+}
+
+// command runs a server. With strace -D the server stays our own child.
+func (o Options) command(program string, args ...string) *exec.Cmd {
+	if o.SyncDelay <= 0 {
+		return exec.Command(program, args...)
+	}
+	const syncs = "fsync,fdatasync,syncfs"
+	return exec.Command("strace", slices.Concat([]string{
+		"-D", "-f", "--seccomp-bpf", "-qq", "-o", os.DevNull, "-e", "signal=none", "-e", "trace=" + syncs,
+		"-e", fmt.Sprintf("inject=%s:delay_exit=%d", syncs, o.SyncDelay.Microseconds()), program,
+	}, args)...)
 }
 
 // Cluster is a set of nodes that keep their addresses across restarts.

@@ -45,13 +45,13 @@ func Kafka(ctx context.Context, options Options) (*Cluster, error) {
 	clusterID := base64.RawURLEncoding.EncodeToString(id[:])
 	for _, n := range c.nodes {
 		configFile := n.dataDir + ".properties"
-		if err := writeProperties(configFile, c.kafkaSettings(n, options.Settings)); err != nil {
+		if err := writeProperties(configFile, c.kafkaSettings(n, options)); err != nil {
 			c.Close()
 			return nil, err
 		}
 		n.format = func(ctx context.Context) error { return formatKafkaStorage(ctx, clusterID, configFile) }
 		n.command = func() *exec.Cmd {
-			return exec.Command("java", slices.Concat(jvm,
+			return options.command("java", slices.Concat(jvm,
 				[]string{"-Dkafka.log.level=INFO", "-cp", classpath, "kafka.Kafka", configFile})...)
 		}
 	}
@@ -61,17 +61,26 @@ func Kafka(ctx context.Context, options Options) (*Cluster, error) {
 // KafkaTool returns a command, not yet started, that runs a Java class (or
 // source file) with Kafka's jars. Warnings go to its standard error.
 func KafkaTool(ctx context.Context, class string, args ...string) (*exec.Cmd, error) {
+	return javaCommand(ctx, lightJVM, class, args)
+}
+
+// KafkaLoadTool is KafkaTool with the full compiler, for a client whose speed counts.
+func KafkaLoadTool(ctx context.Context, class string, args ...string) (*exec.Cmd, error) {
+	return javaCommand(ctx, []string{"-Xmx512M", "-Duser.language=en", "-Duser.country=US"}, class, args)
+}
+
+func javaCommand(ctx context.Context, jvm []string, class string, args []string) (*exec.Cmd, error) {
 	classpath, err := KafkaClasspath(ctx)
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, "java", slices.Concat(lightJVM,
+	cmd := exec.CommandContext(ctx, "java", slices.Concat(jvm,
 		[]string{"-Dkafka.log.level=WARN", "-cp", classpath, class}, args)...)
 	cmd.SysProcAttr = dieWithParent()
 	return cmd, nil
 }
 
-func (c *Cluster) kafkaSettings(n *Node, overrides map[string]string) map[string]string {
+func (c *Cluster) kafkaSettings(n *Node, options Options) map[string]string {
 	replicas := min(len(c.nodes), 3)
 	factor, majority := strconv.Itoa(replicas), strconv.Itoa(replicas/2+1)
 	settings := map[string]string{
@@ -91,8 +100,15 @@ func (c *Cluster) kafkaSettings(n *Node, overrides map[string]string) map[string
 		"transaction.state.log.min.isr":                    majority,
 		"share.coordinator.state.topic.min.isr":            majority,
 	}
+	if options.PeerRoute != nil {
+		// Kafka serves no HTTP, so that port is free for a listener that only brokers use.
+		settings["listeners"] += ",BROKERS://" + n.httpAddress
+		settings["advertised.listeners"] += ",BROKERS://" + options.PeerRoute(0, n.id, n.httpAddress)
+		settings["listener.security.protocol.map"] = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,BROKERS:PLAINTEXT"
+		settings["inter.broker.listener.name"] = "BROKERS"
+	}
 	maps.Copy(settings, c.secrets.kafkaSettings(n))
-	maps.Copy(settings, overrides)
+	maps.Copy(settings, options.Settings)
 	return settings
 }
 

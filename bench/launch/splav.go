@@ -44,7 +44,7 @@ func Splav(ctx context.Context, options Options) (*Cluster, error) {
 	for _, n := range c.nodes {
 		args := c.serveArguments(n, options)
 		n.command = func() *exec.Cmd {
-			cmd := exec.Command(options.Binary, args...)
+			cmd := options.command(options.Binary, args...)
 			// The user's own SPLAV_* variables are meant for another cluster.
 			cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 				return strings.HasPrefix(variable, "SPLAV_")

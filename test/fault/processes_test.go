@@ -35,13 +35,13 @@ var _ fault.Cluster = (*processes)(nil)
 
 func startProcesses(t *testing.T) *processes {
 	p := &processes{Network: proxy.New(), proxies: map[string]string{}, isDown: map[int32]bool{}}
-	t.Cleanup(p.close)
+	t.Cleanup(p.Close)
 	through := func(from, to int32, address string) string {
-		through, err := p.Route(from, to, address)
+		route, err := p.Route(from, to, address)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return proxy
+		return route
 	}
 	binary, err := launch.BuildSplav(t.Context(), t.TempDir())
 	if err != nil {
@@ -87,7 +87,7 @@ func (p *processes) expect(n *launch.Node, down bool) (isRunning bool) {
 
 func (p *processes) Start(node int32) {
 	if n := p.launched.Node(node); !p.expect(n, false) {
-		p.report(n, n.Start(p.ctx))
+		p.report(n, n.Start(context.Background()))
 	}
 }
 
@@ -103,7 +103,7 @@ func (p *processes) Stop(node int32) {
 		return
 	}
 	defer n.Kill()
-	ctx, cancel := context.WithTimeout(p.ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	p.report(n, n.Resume())
 	// A process that was only just started has no handler for the signal yet.
