@@ -1,4 +1,4 @@
-// Package certs makes throw-away certificates for tests and benchmarks.
+// Package certs makes throw-away certificates and tokens for tests and benchmarks.
 package certs
 
 import (
