@@ -189,7 +189,9 @@ func TestAStrangerGetsLittleTimeAndRoom(t *testing.T) {
 
 func TestASessionEndsUnlessItIsRenewed(t *testing.T) {
 	withSecured(t, map[string]string{"connections.max.reauth.ms": "60000"}, func(t *testing.T, s *secured) {
-		bearer := func(user string) sasl.Mechanism { return oauth.Auth{Token: s.issuer.Token(user, 30*time.Second)}.AsMechanism() }
+		bearer := func(user string) sasl.Mechanism {
+			return oauth.Auth{Token: s.issuer.Token(user, 30*time.Second)}.AsMechanism()
+		}
 		renewed, lapsed, shortToken := must(s.logIn("c", asAdmin))(t), must(s.logIn("c", asAdmin))(t), must(s.logIn("c", bearer("ann")))(t)
 		if err := dial.LogIn(t.Context(), must(s.logIn("c", bearer("ann")))(t), bearer("admin")); !errors.Is(err, kerr.SaslAuthenticationFailed) {
 			t.Errorf("changing the user of a connection: got %v", err)
@@ -208,7 +210,9 @@ func TestASessionEndsUnlessItIsRenewed(t *testing.T) {
 
 type disconnects struct{ sync.Map }
 
-func (d *disconnects) OnBrokerDisconnect(broker kgo.BrokerMetadata, _ net.Conn) { d.Store(broker.NodeID, true) }
+func (d *disconnects) OnBrokerDisconnect(broker kgo.BrokerMetadata, _ net.Conn) {
+	d.Store(broker.NodeID, true)
+}
 
 func TestAClientRenewsItsSessionBetweenLargeBatches(t *testing.T) {
 	withSecured(t, map[string]string{"connections.max.reauth.ms": "5000"}, func(t *testing.T, s *secured) {
@@ -234,7 +238,9 @@ func TestGuessesAreSlowedAndTheRightfulUserIsNot(t *testing.T) {
 		var guessing sync.WaitGroup
 		outcomes := make([]error, 100)
 		for i := range outcomes {
-			guessing.Go(func() { _, outcomes[i] = s.logIn("shared", scram.Auth{User: "root", Pass: "guess"}.AsSha256Mechanism()) })
+			guessing.Go(func() {
+				_, outcomes[i] = s.logIn("shared", scram.Auth{User: "root", Pass: "guess"}.AsSha256Mechanism())
+			})
 		}
 		time.Sleep(time.Second / 2)
 		began := time.Now()

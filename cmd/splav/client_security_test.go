@@ -10,11 +10,11 @@ import (
 func TestClientPropertiesAsPeopleWriteThem(t *testing.T) {
 	const module = "security.protocol=sasl_plaintext\r\nacks=all\r\nsasl.mechanism=SCRAM-SHA-512 \r\nsasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required "
 	for text, want := range map[string]string{
-		module + `username="ann" password="a b;c";`:                                    "a b;c",
-		module + "\\\r\n  username='ann' \\\r\n  password = \"say \\\\\"hi\\\\\"\" ;\r\n": `say "hi"`,
-		module + "username=ann password=bare;":                                         "bare",
+		module + `username="ann" password="a b;c";`:                                                              "a b;c",
+		module + "\\\r\n  username='ann' \\\r\n  password = \"say \\\\\"hi\\\\\"\" ;\r\n":                        `say "hi"`,
+		module + "username=ann password=bare;":                                                                   "bare",
 		"security.protocol=SASL_PLAINTEXT\nsasl.mechanisms=SCRAM-SHA-512\nsasl.username=ann\nsasl.password=${x}": "${x}",
-		module + `username="ann" password="unclosed;`: "",
+		module + `username="ann" password="unclosed;`:                                                            "",
 	} {
 		flags := securityFlags{config: filepath.Join(t.TempDir(), "client.properties")}
 		if err := os.WriteFile(flags.config, []byte(text), 0o600); err != nil {
