@@ -49,13 +49,25 @@ func (s *session) numericConfig(ctx context.Context, topic, name string) (int, e
 	return 0, fmt.Errorf("the cluster reports no %s for topic %q", name, topic)
 }
 
+// usualBatchLimit is the default of max.message.bytes.
+const usualBatchLimit = 1<<20 + 12
+
+// batchLimit does without DescribeConfigs, which a producer need not have.
+func (s *session) batchLimit(ctx context.Context, topic string) (int, error) {
+	limit, err := s.numericConfig(ctx, topic, "max.message.bytes")
+	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+		return usualBatchLimit, nil
+	}
+	return limit, err
+}
+
 // diagnose says why a topic takes no writes. The client retries without telling.
 func (p *producer) diagnose(ctx context.Context, name string) string {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	s := session{kadm.NewClient(p.client), p.client}
 	required, err := s.numericConfig(ctx, name, "min.insync.replicas")
-	if err != nil {
+	if err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
 		return "the cluster does not answer"
 	}
 	topic, _ := s.topic(ctx, name)

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 type listedTopic struct {
@@ -95,7 +97,7 @@ func newTopicDescribeCommand() *cobra.Command {
 			return nil, err
 		}
 		configs, err := s.topicConfigs(ctx, topic.Topic)
-		if err != nil {
+		if err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) { // the rest needs only Describe
 			return nil, err
 		}
 		described := describedTopic{Topic: topic.Topic, ID: base64.RawURLEncoding.EncodeToString(topic.ID[:])}

@@ -26,7 +26,9 @@ func configRows(resource kmsg.ACLResourceType, kind kmsg.ConfigResourceType, nam
 		}},
 		{needs: []need{{alterConfigs, resource}}, request: func(s subject) kmsg.Request { return setConfig(kind, of(s), name, value) }},
 		{needs: []need{{alterConfigs, resource}}, request: func(s subject) kmsg.Request {
-			return &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{ResourceType: kind, ResourceName: of(s)}}}
+			return &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{
+				{ResourceType: kind, ResourceName: of(s), Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: name, Value: &value}}},
+			}}
 		}},
 	}
 }
@@ -34,7 +36,7 @@ func configRows(resource kmsg.ACLResourceType, kind kmsg.ConfigResourceType, nam
 var adminRows = slices.Concat(
 	configRows(topic, kmsg.ConfigResourceTypeTopic, "retention.ms", "3600000"),
 	configRows(group, kmsg.ConfigResourceTypeGroupConfig, "consumer.session.timeout.ms", "50000"),
-	configRows(cluster, kmsg.ConfigResourceTypeBroker, "log.retention.ms", "3600000"),
+	configRows(cluster, kmsg.ConfigResourceTypeBroker, "min.insync.replicas", "1"),
 	clusterRows, securityRows,
 )
 
@@ -81,7 +83,9 @@ var securityRows = []row{
 			Principal: new("User:nobody"), Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
 		}}}
 	})},
-	{needs: []need{{describe, cluster}}, request: always(func() kmsg.Request { return &kmsg.DescribeUserSCRAMCredentialsRequest{} })},
+	{needs: []need{{describe, cluster}}, request: always(func() kmsg.Request {
+		return &kmsg.DescribeUserSCRAMCredentialsRequest{Users: []kmsg.DescribeUserSCRAMCredentialsRequestUser{{Name: stranger}}}
+	})},
 	{needs: []need{{alter, cluster}}, request: func(s subject) kmsg.Request {
 		return &kmsg.AlterUserSCRAMCredentialsRequest{Upsertions: []kmsg.AlterUserSCRAMCredentialsRequestUpsertion{
 			{Name: s.name, Mechanism: 1, Iterations: 4096, Salt: []byte("salt"), SaltedPassword: make([]byte, 32)},
