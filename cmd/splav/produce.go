@@ -253,7 +253,7 @@ func (p *producer) open(ctx context.Context, name string, notes io.Writer) error
 				return err
 			}
 		}
-		limit, err := s.numericConfig(ctx, name, "max.message.bytes")
+		limit, err := s.batchLimit(ctx, name)
 		p.reader.maxBytes = min(max(limit, minBatchBytes), maxBatchBytes)
 		return err
 	})
