@@ -90,10 +90,10 @@ func TestPartitionPlacedBeforeAWipedNodeRegistersGetsItsNewDisk(t *testing.T) {
 		n := c.node(3)
 		c.wipe(n)
 		// Only the node's replication starts, so it is reachable and does not register.
-		listener, listenErr := c.network.Listen(n.name(), n.name())
+		listener, listenErr := c.network.Listen(n.name(), "node3:9192")
 		host, err := replication.Start(t.Context(), replication.Options{
 			Node: n.id, Dir: "data", FS: n.fs, Listener: listener, Dial: c.network.Dialer(n.name()),
-			Peers: map[int32]string{1: "node1", 2: "node2", 3: "node3"},
+			Peers: map[int32]string{1: "node1:9192", 2: "node2:9192", 3: "node3:9192"},
 		})
 		must(t, errors.Join(listenErr, err))
 		c.eventually("node 3 is reachable", func() bool { return c.node(1).peers.Reachable(3) && c.node(2).peers.Reachable(3) })

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,15 +28,19 @@ type testNode struct {
 	fs      *crashfs.FS
 	peers   *replication.Host
 	storage *partition.Store
+
+	// A node with a peerAddress is given no peers.
+	machineName, peerAddress, join, rack string
 }
 
-func (n *testNode) name() string { return fmt.Sprint("node", n.id) }
+func (n *testNode) name() string { return cmp.Or(n.machineName, fmt.Sprint("node", n.id)) }
 
 type testCluster struct {
-	t       *testing.T
-	network *memnet.Network
-	nodes   []*testNode
-	given   map[string]string
+	t        *testing.T
+	network  *memnet.Network
+	nodes    []*testNode
+	given    map[string]string
+	founders int
 }
 
 // withCluster runs test, in a bubble, on a new cluster with the given settings.
@@ -49,7 +54,7 @@ func withCluster(t *testing.T, size int, given map[string]string, test func(t *t
 }
 
 func newTestCluster(t *testing.T, size int, given map[string]string) *testCluster {
-	c := &testCluster{t: t, network: memnet.New(), given: given}
+	c := &testCluster{t: t, network: memnet.New(), given: given, founders: size}
 	for id := range int32(size) {
 		c.nodes = append(c.nodes, &testNode{id: id + 1, port: 9092, fs: crashfs.New(crashfs.Plan{Seed: uint64(id)})})
 	}
@@ -86,12 +91,15 @@ func (c *testCluster) tryStart(n *testNode) error {
 		Node: n.id, Dir: "data", FS: n.fs, Logger: logger, Dial: c.network.Dialer(n.name()),
 		CheckpointBytes: 1 << 20, CheckpointAge: 10 * time.Second,
 	}
-	if len(c.nodes) > 1 {
+	options.Address, options.Join = n.peerAddress, n.join
+	if c.founders > 1 && n.peerAddress == "" {
 		options.Peers = map[int32]string{}
-		for _, peer := range c.nodes {
-			options.Peers[peer.id] = peer.name()
+		for _, peer := range c.nodes[:c.founders] {
+			options.Peers[peer.id] = peer.name() + ":9192"
 		}
-		if options.Listener, err = c.network.Listen(n.name(), n.name()); err != nil {
+	}
+	if address := cmp.Or(n.peerAddress, options.Peers[n.id]); address != "" {
+		if options.Listener, err = c.network.Listen(n.name(), address); err != nil {
 			return err
 		}
 	}
@@ -99,7 +107,7 @@ func (c *testCluster) tryStart(n *testNode) error {
 		return err
 	}
 	n.storage = partition.NewStore(partition.Options{Host: n.peers, FS: n.fs, Settings: broker, Logger: logger})
-	n.Cluster, err = Start(ctx, Options{Host: n.peers, Store: n.storage, Settings: broker, Advertise: Address{n.name(), n.port}, Logger: logger})
+	n.Cluster, err = Start(ctx, Options{Host: n.peers, Store: n.storage, Settings: broker, Advertise: Address{n.name(), n.port}, Rack: n.rack, Logger: logger})
 	if err == nil {
 		n.peers.Ready()
 	}

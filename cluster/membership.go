@@ -36,6 +36,7 @@ func (d *draft) adoptMembership(membership *clusterpb.Membership) {
 func (c *Cluster) startMembership() {
 	c.host.AdmitWith(c.admit)
 	c.tasks.Go(c.relayRoster)
+	c.tasks.Go(c.operate)
 }
 
 func (c *Cluster) relayRoster() {
@@ -99,9 +100,17 @@ func (p *planner) planMembership() {
 		}
 	case request.GetJoin() != nil:
 		p.answer([16]byte{}, p.join(next.Roster, request.Join))
+	case request.GetStart() != nil:
+		p.answer([16]byte{}, p.startOperation(next, request.Start))
+	case request.GetCancel():
+		p.answer([16]byte{}, p.cancelOperation(next))
+	case request.GetStep() != nil:
+		p.answer([16]byte{}, p.stepOperation(next, request.Step))
 	}
 	for _, node := range p.change.Nodes {
 		if peer := replication.FindPeer(next.Roster, node.Id); peer != nil {
+			// A node may be decommissioned before it first registers.
+			node.Draining = node.Draining || request.GetAnnounce() != nil && peer.Leaving
 			peer.Member.Disk, peer.Rack, peer.Leaving = node.Disk, node.Rack, node.Draining
 		}
 	}

@@ -24,10 +24,71 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Operation_State int32
+
+const (
+	Operation_STATE_UNSPECIFIED Operation_State = 0
+	// Its moves have yet to be recorded.
+	Operation_STATE_STARTING   Operation_State = 1
+	Operation_STATE_MOVING     Operation_State = 2
+	Operation_STATE_CANCELLING Operation_State = 3
+	Operation_STATE_DONE       Operation_State = 4
+	Operation_STATE_CANCELLED  Operation_State = 5
+)
+
+// Enum value maps for Operation_State.
+var (
+	Operation_State_name = map[int32]string{
+		0: "STATE_UNSPECIFIED",
+		1: "STATE_STARTING",
+		2: "STATE_MOVING",
+		3: "STATE_CANCELLING",
+		4: "STATE_DONE",
+		5: "STATE_CANCELLED",
+	}
+	Operation_State_value = map[string]int32{
+		"STATE_UNSPECIFIED": 0,
+		"STATE_STARTING":    1,
+		"STATE_MOVING":      2,
+		"STATE_CANCELLING":  3,
+		"STATE_DONE":        4,
+		"STATE_CANCELLED":   5,
+	}
+)
+
+func (x Operation_State) Enum() *Operation_State {
+	p := new(Operation_State)
+	*p = x
+	return p
+}
+
+func (x Operation_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Operation_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_cluster_clusterpb_membership_proto_enumTypes[0].Descriptor()
+}
+
+func (Operation_State) Type() protoreflect.EnumType {
+	return &file_cluster_clusterpb_membership_proto_enumTypes[0]
+}
+
+func (x Operation_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Operation_State.Descriptor instead.
+func (Operation_State) EnumDescriptor() ([]byte, []int) {
+	return file_cluster_clusterpb_membership_proto_rawDescGZIP(), []int{1, 0}
+}
+
 // Membership is always written whole.
 type Membership struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Roster        *replicationpb.Roster  `protobuf:"bytes,1,opt,name=roster,proto3" json:"roster,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Roster *replicationpb.Roster  `protobuf:"bytes,1,opt,name=roster,proto3" json:"roster,omitempty"`
+	// The latest, which may have ended.
+	Operation     *Operation `protobuf:"bytes,2,opt,name=operation,proto3" json:"operation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -69,18 +130,117 @@ func (x *Membership) GetRoster() *replicationpb.Roster {
 	return nil
 }
 
+func (x *Membership) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+// Operation is a decommission, or a rebalance if no node is leaving.
+type Operation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Random, and new whenever an operator changes the operation.
+	Token          uint64          `protobuf:"fixed64,1,opt,name=token,proto3" json:"token,omitempty"`
+	State          Operation_State `protobuf:"varint,2,opt,name=state,proto3,enum=splav.cluster.Operation_State" json:"state,omitempty"`
+	Leaving        []int32         `protobuf:"varint,3,rep,packed,name=leaving,proto3" json:"leaving,omitempty"`
+	BytesPerSecond int64           `protobuf:"varint,4,opt,name=bytes_per_second,json=bytesPerSecond,proto3" json:"bytes_per_second,omitempty"`
+	// How many partitions it set out to move.
+	Planned int32 `protobuf:"varint,5,opt,name=planned,proto3" json:"planned,omitempty"`
+	// Why the metadata leader cannot take the next step.
+	Obstacle      string `protobuf:"bytes,6,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Operation) Reset() {
+	*x = Operation{}
+	mi := &file_cluster_clusterpb_membership_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Operation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Operation) ProtoMessage() {}
+
+func (x *Operation) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_clusterpb_membership_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Operation.ProtoReflect.Descriptor instead.
+func (*Operation) Descriptor() ([]byte, []int) {
+	return file_cluster_clusterpb_membership_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Operation) GetToken() uint64 {
+	if x != nil {
+		return x.Token
+	}
+	return 0
+}
+
+func (x *Operation) GetState() Operation_State {
+	if x != nil {
+		return x.State
+	}
+	return Operation_STATE_UNSPECIFIED
+}
+
+func (x *Operation) GetLeaving() []int32 {
+	if x != nil {
+		return x.Leaving
+	}
+	return nil
+}
+
+func (x *Operation) GetBytesPerSecond() int64 {
+	if x != nil {
+		return x.BytesPerSecond
+	}
+	return 0
+}
+
+func (x *Operation) GetPlanned() int32 {
+	if x != nil {
+		return x.Planned
+	}
+	return 0
+}
+
+func (x *Operation) GetObstacle() string {
+	if x != nil {
+		return x.Obstacle
+	}
+	return ""
+}
+
+// MembershipRequest has one of its fields.
 type MembershipRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A member says where its peers reach it.
 	Announce      *replicationpb.Peer `protobuf:"bytes,1,opt,name=announce,proto3" json:"announce,omitempty"`
 	Join          *replicationpb.Peer `protobuf:"bytes,2,opt,name=join,proto3" json:"join,omitempty"`
+	Start         *Operation          `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
+	Cancel        bool                `protobuf:"varint,4,opt,name=cancel,proto3" json:"cancel,omitempty"`
+	Step          *Step               `protobuf:"bytes,5,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MembershipRequest) Reset() {
 	*x = MembershipRequest{}
-	mi := &file_cluster_clusterpb_membership_proto_msgTypes[1]
+	mi := &file_cluster_clusterpb_membership_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -92,7 +252,7 @@ func (x *MembershipRequest) String() string {
 func (*MembershipRequest) ProtoMessage() {}
 
 func (x *MembershipRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_membership_proto_msgTypes[1]
+	mi := &file_cluster_clusterpb_membership_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -105,7 +265,7 @@ func (x *MembershipRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MembershipRequest.ProtoReflect.Descriptor instead.
 func (*MembershipRequest) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_membership_proto_rawDescGZIP(), []int{1}
+	return file_cluster_clusterpb_membership_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *MembershipRequest) GetAnnounce() *replicationpb.Peer {
@@ -122,17 +282,131 @@ func (x *MembershipRequest) GetJoin() *replicationpb.Peer {
 	return nil
 }
 
+func (x *MembershipRequest) GetStart() *Operation {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *MembershipRequest) GetCancel() bool {
+	if x != nil {
+		return x.Cancel
+	}
+	return false
+}
+
+func (x *MembershipRequest) GetStep() *Step {
+	if x != nil {
+		return x.Step
+	}
+	return nil
+}
+
+// Step records progress, unless the operation has changed meanwhile.
+type Step struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         uint64                 `protobuf:"fixed64,1,opt,name=token,proto3" json:"token,omitempty"`
+	From          Operation_State        `protobuf:"varint,2,opt,name=from,proto3,enum=splav.cluster.Operation_State" json:"from,omitempty"`
+	To            Operation_State        `protobuf:"varint,3,opt,name=to,proto3,enum=splav.cluster.Operation_State" json:"to,omitempty"`
+	Obstacle      string                 `protobuf:"bytes,4,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Step) Reset() {
+	*x = Step{}
+	mi := &file_cluster_clusterpb_membership_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Step) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Step) ProtoMessage() {}
+
+func (x *Step) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_clusterpb_membership_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Step.ProtoReflect.Descriptor instead.
+func (*Step) Descriptor() ([]byte, []int) {
+	return file_cluster_clusterpb_membership_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Step) GetToken() uint64 {
+	if x != nil {
+		return x.Token
+	}
+	return 0
+}
+
+func (x *Step) GetFrom() Operation_State {
+	if x != nil {
+		return x.From
+	}
+	return Operation_STATE_UNSPECIFIED
+}
+
+func (x *Step) GetTo() Operation_State {
+	if x != nil {
+		return x.To
+	}
+	return Operation_STATE_UNSPECIFIED
+}
+
+func (x *Step) GetObstacle() string {
+	if x != nil {
+		return x.Obstacle
+	}
+	return ""
+}
+
 var File_cluster_clusterpb_membership_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_membership_proto_rawDesc = "" +
 	"\n" +
-	"\"cluster/clusterpb/membership.proto\x12\rsplav.cluster\x1a&replication/replicationpb/stored.proto\"?\n" +
+	"\"cluster/clusterpb/membership.proto\x12\rsplav.cluster\x1a&replication/replicationpb/stored.proto\"w\n" +
 	"\n" +
 	"Membership\x121\n" +
-	"\x06roster\x18\x01 \x01(\v2\x19.splav.replication.RosterR\x06roster\"u\n" +
+	"\x06roster\x18\x01 \x01(\v2\x19.splav.replication.RosterR\x06roster\x126\n" +
+	"\toperation\x18\x02 \x01(\v2\x18.splav.cluster.OperationR\toperation\"\xd2\x02\n" +
+	"\tOperation\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\x06R\x05token\x124\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x1e.splav.cluster.Operation.StateR\x05state\x12\x18\n" +
+	"\aleaving\x18\x03 \x03(\x05R\aleaving\x12(\n" +
+	"\x10bytes_per_second\x18\x04 \x01(\x03R\x0ebytesPerSecond\x12\x18\n" +
+	"\aplanned\x18\x05 \x01(\x05R\aplanned\x12\x1a\n" +
+	"\bobstacle\x18\x06 \x01(\tR\bobstacle\"\x7f\n" +
+	"\x05State\x12\x15\n" +
+	"\x11STATE_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eSTATE_STARTING\x10\x01\x12\x10\n" +
+	"\fSTATE_MOVING\x10\x02\x12\x14\n" +
+	"\x10STATE_CANCELLING\x10\x03\x12\x0e\n" +
+	"\n" +
+	"STATE_DONE\x10\x04\x12\x13\n" +
+	"\x0fSTATE_CANCELLED\x10\x05\"\xe6\x01\n" +
 	"\x11MembershipRequest\x123\n" +
 	"\bannounce\x18\x01 \x01(\v2\x17.splav.replication.PeerR\bannounce\x12+\n" +
-	"\x04join\x18\x02 \x01(\v2\x17.splav.replication.PeerR\x04joinB\x19Z\x17splav/cluster/clusterpbb\x06proto3"
+	"\x04join\x18\x02 \x01(\v2\x17.splav.replication.PeerR\x04join\x12.\n" +
+	"\x05start\x18\x03 \x01(\v2\x18.splav.cluster.OperationR\x05start\x12\x16\n" +
+	"\x06cancel\x18\x04 \x01(\bR\x06cancel\x12'\n" +
+	"\x04step\x18\x05 \x01(\v2\x13.splav.cluster.StepR\x04step\"\x9c\x01\n" +
+	"\x04Step\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\x06R\x05token\x122\n" +
+	"\x04from\x18\x02 \x01(\x0e2\x1e.splav.cluster.Operation.StateR\x04from\x12.\n" +
+	"\x02to\x18\x03 \x01(\x0e2\x1e.splav.cluster.Operation.StateR\x02to\x12\x1a\n" +
+	"\bobstacle\x18\x04 \x01(\tR\bobstacleB\x19Z\x17splav/cluster/clusterpbb\x06proto3"
 
 var (
 	file_cluster_clusterpb_membership_proto_rawDescOnce sync.Once
@@ -146,22 +420,32 @@ func file_cluster_clusterpb_membership_proto_rawDescGZIP() []byte {
 	return file_cluster_clusterpb_membership_proto_rawDescData
 }
 
-var file_cluster_clusterpb_membership_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_cluster_clusterpb_membership_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_cluster_clusterpb_membership_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_cluster_clusterpb_membership_proto_goTypes = []any{
-	(*Membership)(nil),           // 0: splav.cluster.Membership
-	(*MembershipRequest)(nil),    // 1: splav.cluster.MembershipRequest
-	(*replicationpb.Roster)(nil), // 2: splav.replication.Roster
-	(*replicationpb.Peer)(nil),   // 3: splav.replication.Peer
+	(Operation_State)(0),         // 0: splav.cluster.Operation.State
+	(*Membership)(nil),           // 1: splav.cluster.Membership
+	(*Operation)(nil),            // 2: splav.cluster.Operation
+	(*MembershipRequest)(nil),    // 3: splav.cluster.MembershipRequest
+	(*Step)(nil),                 // 4: splav.cluster.Step
+	(*replicationpb.Roster)(nil), // 5: splav.replication.Roster
+	(*replicationpb.Peer)(nil),   // 6: splav.replication.Peer
 }
 var file_cluster_clusterpb_membership_proto_depIdxs = []int32{
-	2, // 0: splav.cluster.Membership.roster:type_name -> splav.replication.Roster
-	3, // 1: splav.cluster.MembershipRequest.announce:type_name -> splav.replication.Peer
-	3, // 2: splav.cluster.MembershipRequest.join:type_name -> splav.replication.Peer
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	5, // 0: splav.cluster.Membership.roster:type_name -> splav.replication.Roster
+	2, // 1: splav.cluster.Membership.operation:type_name -> splav.cluster.Operation
+	0, // 2: splav.cluster.Operation.state:type_name -> splav.cluster.Operation.State
+	6, // 3: splav.cluster.MembershipRequest.announce:type_name -> splav.replication.Peer
+	6, // 4: splav.cluster.MembershipRequest.join:type_name -> splav.replication.Peer
+	2, // 5: splav.cluster.MembershipRequest.start:type_name -> splav.cluster.Operation
+	4, // 6: splav.cluster.MembershipRequest.step:type_name -> splav.cluster.Step
+	0, // 7: splav.cluster.Step.from:type_name -> splav.cluster.Operation.State
+	0, // 8: splav.cluster.Step.to:type_name -> splav.cluster.Operation.State
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_membership_proto_init() }
@@ -174,13 +458,14 @@ func file_cluster_clusterpb_membership_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_clusterpb_membership_proto_rawDesc), len(file_cluster_clusterpb_membership_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   2,
+			NumEnums:      1,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_cluster_clusterpb_membership_proto_goTypes,
 		DependencyIndexes: file_cluster_clusterpb_membership_proto_depIdxs,
+		EnumInfos:         file_cluster_clusterpb_membership_proto_enumTypes,
 		MessageInfos:      file_cluster_clusterpb_membership_proto_msgTypes,
 	}.Build()
 	File_cluster_clusterpb_membership_proto = out.File

@@ -13,13 +13,15 @@ import (
 )
 
 func newClusterCommand() *cobra.Command {
-	return newParentCommand("cluster", "Inspect or recover the cluster", reporting(&cobra.Command{
+	cmd := newParentCommand("cluster", "Inspect, resize or recover the cluster", reporting(&cobra.Command{
 		Use: "status", Short: "Show the nodes, and whether every partition is led and in sync", Args: arguments(0, 0),
 		Long: `Show the nodes, and whether every partition is led and in sync. Health is healthy,
 degraded (a node is down, a replica is behind or the metadata has no leader) or
 unavailable (a partition has no leader). The exit status is 0 whenever the cluster answered.`,
 		Example: "  splav cluster status",
 	}, askClusterStatus), newClusterDiskCommand(), newClusterElectCommand(), newRecoverCommand())
+	cmd.AddCommand(newOperationCommands()...)
+	return cmd
 }
 
 type clusterStatus struct {
@@ -51,13 +53,13 @@ func (c clusterStatus) print(p *page) {
 	p.row("Under-replicated", number(c.UnderReplicated))
 	p.row("Offline", number(c.Offline))
 	p.line("")
-	p.row("NODE", "ADDRESS", "STATE", "LEADS", "REPLICAS", "IN-SYNC", "METADATA-LAG")
+	p.row("NODE", "ADDRESS", "STATE", "LEADS", "REPLICAS", "IN-SYNC", "METADATA", "METADATA-LAG")
 	for _, n := range c.Nodes {
 		state := "down"
 		if n.Up {
 			state = "up"
 		}
-		p.row(number(n.ID), n.Address, state, number(n.Leads), number(n.Replicas), number(n.InSync), optional(c.Quorum.lagOf(n.ID)))
+		p.row(number(n.ID), n.Address, state, number(n.Leads), number(n.Replicas), number(n.InSync), c.Quorum.roleOf(n.ID), optional(c.Quorum.lagOf(n.ID)))
 	}
 }
 

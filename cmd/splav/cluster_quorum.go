@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -13,6 +14,7 @@ type quorumStatus struct {
 	Term      int32         `json:"term"`
 	Committed int64         `json:"committed"`
 	Voters    []quorumVoter `json:"voters"`
+	Observers []quorumVoter `json:"observers,omitempty"`
 }
 
 type quorumVoter struct {
@@ -27,9 +29,20 @@ func (q *quorumStatus) String() string {
 	return fmt.Sprintf("led by node %d in term %d, %s", q.Leader, q.Term, count(len(q.Voters), "voter"))
 }
 
+func (q *quorumStatus) roleOf(node int32) string {
+	isNode := func(v quorumVoter) bool { return v.Node == node }
+	switch {
+	case q != nil && slices.ContainsFunc(q.Voters, isNode):
+		return "voter"
+	case q != nil && slices.ContainsFunc(q.Observers, isNode):
+		return "observer"
+	}
+	return ""
+}
+
 func (q *quorumStatus) lagOf(node int32) *int64 {
 	if q != nil {
-		for _, voter := range q.Voters {
+		for _, voter := range slices.Concat(q.Voters, q.Observers) {
 			if voter.Node == node {
 				return voter.Lag
 			}
@@ -50,13 +63,15 @@ func (s *session) quorum(ctx context.Context) *quorumStatus {
 		return nil
 	}
 	state := response.Topics[0].Partitions[0]
-	status := &quorumStatus{Leader: state.LeaderID, Term: state.LeaderEpoch, Committed: state.HighWatermark}
-	for _, voter := range state.CurrentVoters {
-		described := quorumVoter{Node: voter.ReplicaID}
-		if voter.LogEndOffset >= 0 {
-			described.Lag = new(max(state.HighWatermark-voter.LogEndOffset, 0))
+	describe := func(replicas []kmsg.DescribeQuorumResponseTopicPartitionReplicaState) (described []quorumVoter) {
+		for _, replica := range replicas {
+			next := quorumVoter{Node: replica.ReplicaID}
+			if replica.LogEndOffset >= 0 {
+				next.Lag = new(max(state.HighWatermark-replica.LogEndOffset, 0))
+			}
+			described = append(described, next)
 		}
-		status.Voters = append(status.Voters, described)
+		return described
 	}
-	return status
+	return &quorumStatus{state.LeaderID, state.LeaderEpoch, state.HighWatermark, describe(state.CurrentVoters), describe(state.Observers)}
 }

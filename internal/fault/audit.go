@@ -52,7 +52,7 @@ func (t *Trial) awaitTopics(ctx context.Context) (listed []kmsg.MetadataResponse
 	defer cancel()
 	err = Retry(ctx, func() error {
 		for _, node := range Nodes {
-			if listed, err = t.admin.topics(ctx, node); err != nil {
+			if listed, err = t.admin.topics(ctx, node, len(Nodes)); err != nil {
 				return err
 			}
 			missing := maps.Clone(t.topics)

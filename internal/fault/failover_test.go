@@ -123,7 +123,7 @@ func (f *failover) writeToAll(nodes []int32) {
 func (f *failover) leaderships(asked int32) []kmsg.MetadataResponseTopicPartition {
 	client := f.NewClient()
 	defer client.Close()
-	topics, err := client.topics(f.t.Context(), asked)
+	topics, err := client.topics(f.t.Context(), asked, len(Nodes))
 	if len(topics) != 1 {
 		f.t.Fatalf("got %d topics: %v", len(topics), err)
 	}

@@ -117,12 +117,14 @@ func (t *Trial) stopAll() {
 }
 
 // awaitWhole waits until every node says that every replica is in sync.
-func (t *Trial) awaitWhole(ctx context.Context) error {
+func (t *Trial) awaitWhole(ctx context.Context) error { return t.awaitWholeOf(ctx, Nodes) }
+
+func (t *Trial) awaitWholeOf(ctx context.Context, nodes []int32) error {
 	ctx, cancel := context.WithTimeout(ctx, t.Patience)
 	defer cancel()
 	err := Retry(ctx, func() error {
-		for _, node := range Nodes {
-			topics, err := t.admin.topics(ctx, node)
+		for _, node := range nodes {
+			topics, err := t.admin.topics(ctx, node, len(nodes))
 			if err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"runtime/debug"
@@ -33,13 +34,15 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func TestNothingIsLostUnderFaults(t *testing.T) {
-	first, count := max(*firstSeed, 1), *seedCount
-	if count == 0 && *firstSeed > 0 {
-		count = 1
-	} else if count == 0 {
-		count = defaultSeeds
+func seedRange(defaultCount uint64) (first, count uint64) {
+	if *firstSeed > 0 {
+		defaultCount = 1
 	}
+	return max(*firstSeed, 1), cmp.Or(*seedCount, defaultCount)
+}
+
+func TestNothingIsLostUnderFaults(t *testing.T) {
+	first, count := seedRange(defaultSeeds)
 	var mu sync.Mutex
 	total, ran := Tally{}, 0
 	t.Cleanup(func() {

@@ -7,12 +7,14 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
 	"splav"
 	"splav/disk"
 	"splav/disk/crashfs"
+	"splav/replication"
 	"splav/replication/memnet"
 )
 
@@ -27,6 +29,7 @@ const (
 
 // simulation is a Hardware in memory. Create and use it inside one synctest bubble.
 type simulation struct {
+	nodes    []int32
 	network  *memnet.Network
 	settings map[string]string
 	journal  *journal
@@ -47,6 +50,8 @@ type machine struct {
 	files *crashfs.FS
 	life  *life // nil while the node is down
 	ailments
+	join      string
+	isLeaving bool
 	// failedUntil is when the disk last ceased to give errors.
 	failedUntil time.Time
 }
@@ -59,15 +64,17 @@ type life struct {
 	killed chan struct{}
 }
 
-func newSimulation(seed uint64) *simulation {
+func newSimulation(seed uint64) *simulation { return newSimulationOf(seed, Nodes) }
+
+func newSimulationOf(seed uint64, nodes []int32) *simulation {
 	random := rand.New(rand.NewPCG(seed, 0))
 	s := &simulation{
-		network: memnet.New(), journal: newJournal(), random: random, machines: map[int32]*machine{}, healed: make(chan struct{}),
+		nodes: nodes, network: memnet.New(), journal: newJournal(), random: random, machines: map[int32]*machine{}, healed: make(chan struct{}),
 		settings: Settings(oneOf(random, 32<<10, 128<<10, 1<<20)),
 		latency:  oneOf(random, 100*time.Microsecond, time.Millisecond),
 		syncTime: oneOf(random, 200*time.Microsecond, 2*time.Millisecond),
 	}
-	for _, node := range Nodes {
+	for _, node := range s.nodes {
 		s.machines[node] = &machine{}
 		s.Wipe(node)
 	}
@@ -76,16 +83,21 @@ func newSimulation(seed uint64) *simulation {
 }
 
 func (s *simulation) close() {
-	for _, node := range Nodes {
+	for _, node := range s.nodes {
 		s.Kill(node)
 	}
 	s.lives.Wait()
 }
 
+// ends are what a node has links with.
+func (s *simulation) ends(node int32) []int32 {
+	return append(slices.DeleteFunc(slices.Clone(s.nodes), func(other int32) bool { return other == node }), Clients)
+}
+
 func host(node int32) string { return fmt.Sprint("host", node) }
 
 func (s *simulation) Brokers() (addresses []string) {
-	for _, node := range Nodes {
+	for _, node := range s.nodes {
 		addresses = append(addresses, host(node)+":9092")
 	}
 	return addresses
@@ -134,8 +146,10 @@ func (s *simulation) Start(node int32) {
 
 func (s *simulation) serve(ctx context.Context, node int32, l *life, files disk.FS, logger *slog.Logger) error {
 	config := splav.Config{NodeID: node, DataDir: dataDir, FS: files, Settings: s.settings, Logger: logger, Peers: map[int32]string{}}
-	for _, peer := range Nodes {
-		config.Peers[peer] = host(peer) + ":9192"
+	if slices.Equal(s.nodes, Nodes) {
+		for _, peer := range Nodes {
+			config.Peers[peer] = host(peer) + ":9192"
+		}
 	}
 	if err := s.connect(&config, l); err != nil {
 		return err
@@ -167,12 +181,18 @@ func (s *simulation) connect(config *splav.Config, l *life) (err error) {
 	if config.Listener, err = s.network.Listen(name, name+":9092"); err == nil {
 		config.PeerListener, err = s.network.Listen(name, name+":9192")
 	}
+	if config.Join = s.machines[config.NodeID].join; err == nil && len(config.Peers) == 0 {
+		config.HTTPListener, err = s.network.Listen(name, name+":8081")
+	}
 	return err
 }
 
 func (s *simulation) judgeExit(node int32, l *life, began time.Time, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.machines[node].isLeaving && errors.Is(err, replication.ErrRemoved) {
+		return
+	}
 	if m := s.machines[node]; m.life == l && !m.mayFail() && m.failedUntil.Before(began) {
 		s.problems = append(s.problems, fmt.Errorf("node %d exited with a sound disk: %w", node, err))
 	}
@@ -239,7 +259,7 @@ func (s *simulation) Delay(from, to int32, by time.Duration) {
 // Pause takes away the node's network and holds up its syncs. Unlike in a real
 // pause, its timers go on.
 func (s *simulation) Pause(node int32) {
-	for _, other := range append(others(node), Clients) {
+	for _, other := range s.ends(node) {
 		s.Block(node, other)
 		s.Block(other, node)
 	}
@@ -248,9 +268,9 @@ func (s *simulation) Pause(node int32) {
 
 func (s *simulation) Heal() {
 	s.network.Heal()
-	for _, node := range Nodes {
+	for _, node := range s.nodes {
 		s.Delay(Clients, node, 0)
-		for _, other := range append(others(node), Clients) {
+		for _, other := range s.ends(node) {
 			s.Delay(node, other, 0)
 		}
 	}

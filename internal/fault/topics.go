@@ -18,7 +18,9 @@ const (
 	bulkySegmentBytes = 256 << 10
 )
 
-func anyNode(random *rand.Rand) int32 { return Nodes[random.IntN(len(Nodes))] }
+func anyNode(random *rand.Rand) int32 { return oneOf(random, Nodes...) }
+
+func (t *Trial) anyInReach(random *rand.Rand) int32 { return oneOf(random, t.reach...) }
 
 // Each lists the topic's partitions.
 func (t *Topic) Each() []Partition {
@@ -57,10 +59,10 @@ func (t *Trial) CreateTopic(ctx context.Context, client *Client, topic *Topic) e
 	request, random := kmsg.NewPtrCreateTopicsRequest(), t.random(topic.Name)
 	request.TimeoutMillis = int32(requestTimeout.Milliseconds())
 	request.Topics = []kmsg.CreateTopicsRequestTopic{{
-		Topic: topic.Name, NumPartitions: topic.Partitions, ReplicationFactor: int16(len(Nodes)), Configs: topic.configs(),
+		Topic: topic.Name, NumPartitions: topic.Partitions, ReplicationFactor: -1, Configs: topic.configs(),
 	}}
 	err := Retry(ctx, func() error {
-		node := anyNode(random)
+		node := t.anyInReach(random)
 		response, err := request.RequestWith(ctx, client.Node(node))
 		if err != nil {
 			return err
@@ -89,7 +91,7 @@ func (t *Trial) DeleteTopic(ctx context.Context, client *Client, id [16]byte) er
 	request.TimeoutMillis = int32(requestTimeout.Milliseconds())
 	request.Topics = []kmsg.DeleteTopicsRequestTopic{{TopicID: id}}
 	err := Retry(ctx, func() error {
-		response, err := request.RequestWith(ctx, client.Node(anyNode(random)))
+		response, err := request.RequestWith(ctx, client.Node(t.anyInReach(random)))
 		if err != nil || response.Topics[0].ErrorCode == kerr.UnknownTopicID.Code {
 			return err
 		}
@@ -124,25 +126,26 @@ func (t *Trial) deleteLeftovers(ctx context.Context) error {
 // listTopics is for a cluster that is whole.
 func (t *Trial) listTopics(ctx context.Context) (topics []kmsg.MetadataResponseTopic, err error) {
 	err = Retry(ctx, func() error {
-		topics, err = t.admin.topics(ctx, Nodes[0])
+		topics, err = t.admin.topics(ctx, Nodes[0], len(Nodes))
 		return err
 	})
 	return topics, err
 }
 
-func (c *Client) topics(ctx context.Context, node int32) ([]kmsg.MetadataResponseTopic, error) {
+// topics also fails if the node lists fewer brokers than that.
+func (c *Client) topics(ctx context.Context, node int32, brokers int) ([]kmsg.MetadataResponseTopic, error) {
 	response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, c.Node(node))
 	if err != nil {
 		return nil, fmt.Errorf("node %d: %w", node, err)
 	}
-	if len(response.Brokers) < len(Nodes) {
+	if len(response.Brokers) < brokers {
 		err = fmt.Errorf("node %d lists %d brokers", node, len(response.Brokers))
 	}
 	return response.Topics, err
 }
 
 func (c *Client) topicID(ctx context.Context, node int32, name string) ([16]byte, error) {
-	topics, _ := c.topics(ctx, node) // missing brokers do not matter here
+	topics, _ := c.topics(ctx, node, 0)
 	if at := slices.IndexFunc(topics, func(t kmsg.MetadataResponseTopic) bool { return *t.Topic == name }); at >= 0 {
 		return topics[at].TopicID, nil
 	}

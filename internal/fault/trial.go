@@ -54,6 +54,8 @@ type Result struct {
 	// Schedule lists what was done to the cluster, and when.
 	Schedule string
 	Tally    Tally
+	// Pauses are those of Resize.
+	Pauses []Pause
 }
 
 // Trial is one run of the workloads under one schedule of faults.
@@ -63,6 +65,10 @@ type Trial struct {
 	cluster Cluster
 	began   time.Time
 	admin   *Client
+	// reach has every node that may be in the cluster at some time.
+	reach []int32
+	// prepare brings the cluster up, and disturb is what happens to it under load.
+	prepare, disturb func(context.Context) error
 
 	// Busy ends when writers should finish, and Written when they have.
 	Busy, Written    context.Context
@@ -76,24 +82,28 @@ type Trial struct {
 	expected []string
 	problems []error
 	schedule strings.Builder
+	pauses   []Pause
 }
 
 // Run starts the cluster's nodes, tries them, and leaves them stopped. It deletes
 // the topics that it finds, so that a cluster can be tried again and again.
 func Run(ctx context.Context, cluster Cluster, options Options) Result {
-	t := newTrial(cluster, options)
+	return newTrial(cluster, options).run(ctx)
+}
+
+func (t *Trial) run(ctx context.Context) Result {
 	defer t.admin.Close()
 	t.fail(t.exercise(ctx))
 	if len(t.problems) == 0 {
 		t.fail(t.audit(ctx))
 	}
 	t.stopAll()
-	t.fail(cluster.Err())
+	t.fail(t.cluster.Err())
 	for _, violation := range t.Check() {
 		t.fail(violation)
 	}
 	t.fail(t.idleness())
-	return Result{Err: errors.Join(t.problems...), Schedule: t.schedule.String(), Tally: t.tally}
+	return Result{Err: errors.Join(t.problems...), Schedule: t.schedule.String(), Tally: t.tally, Pauses: t.pauses}
 }
 
 func newTrial(cluster Cluster, options Options) *Trial {
@@ -101,7 +111,7 @@ func newTrial(cluster Cluster, options Options) *Trial {
 		Options: options, History: NewHistory(), cluster: cluster, began: time.Now(),
 		topics: map[[16]byte]*Topic{}, deleted: map[[16]byte]bool{}, tally: Tally{},
 	}
-	t.admin = t.NewClient()
+	t.admin, t.reach, t.prepare, t.disturb = t.NewClient(), Nodes, t.startAfresh, t.inflictAll
 	return t
 }
 
@@ -115,7 +125,7 @@ func (t *Trial) exercise(ctx context.Context) error {
 
 	err := t.startWorkloads(ctx)
 	if err == nil {
-		err = t.inflictAll(ctx)
+		err = t.disturb(ctx)
 	}
 	if err != nil {
 		abort()
@@ -129,16 +139,22 @@ func (t *Trial) exercise(ctx context.Context) error {
 	return err
 }
 
-func (t *Trial) startWorkloads(ctx context.Context) error {
+func (t *Trial) startAfresh(ctx context.Context) error {
 	t.startAll()
 	if err := t.awaitWhole(ctx); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, t.Patience)
 	defer cancel()
-	if err := t.deleteLeftovers(ctx); err != nil {
+	return t.deleteLeftovers(ctx)
+}
+
+func (t *Trial) startWorkloads(ctx context.Context) error {
+	if err := t.prepare(ctx); err != nil {
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, t.Patience)
+	defer cancel()
 	for _, start := range t.chooseWorkloads() {
 		if err := start(ctx, t); err != nil {
 			return fmt.Errorf("starting the workloads: %w", err)

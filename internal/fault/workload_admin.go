@@ -44,7 +44,7 @@ func (t *Trial) keepTrimming(topic *Topic) {
 			request := &kmsg.DeleteRecordsRequest{TimeoutMillis: int32(requestTimeout.Milliseconds()), Topics: []kmsg.DeleteRecordsRequestTopic{{
 				Topic: topic.Name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: before}},
 			}}}
-			for _, node := range Nodes {
+			for _, node := range t.reach {
 				response, err := request.RequestWith(ctx, client.Node(node))
 				if err != nil {
 					continue
@@ -91,7 +91,7 @@ func (t *Trial) keepAltering(kind kmsg.ConfigResourceType, name, counter, codec 
 		client := t.NewClient()
 		defer client.Close()
 		for n := 1; t.Rest(random, 20); n++ {
-			node, value := anyNode(random), strconv.Itoa(n)
+			node, value := t.anyInReach(random), strconv.Itoa(n)
 			configs := []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: counter, Value: &value}}
 			if codec != "" {
 				configs = append(configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: codec, Value: &codecs[n%len(codecs)]})

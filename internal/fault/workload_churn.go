@@ -27,7 +27,7 @@ func topicChurn(_ context.Context, t *Trial) error {
 				return err
 			}
 			t.Count("topics created", 1)
-			for _, node := range Nodes {
+			for _, node := range t.reach {
 				t.writeOnce(ctx, client.Node(node), live[slot], random, fmt.Sprint("churn", node), n)
 			}
 		}

@@ -21,7 +21,7 @@ const (
 // onEveryNode runs a task for each node, so that one that was deposed and does
 // not know it is asked too.
 func (t *Trial) onEveryNode(name string, task func(ctx context.Context, random *rand.Rand, node int32, to kmsg.Requestor)) {
-	for _, node := range Nodes {
+	for _, node := range t.reach {
 		t.GoWrite(fmt.Sprint(name, " of node ", node), func(ctx context.Context, random *rand.Rand) error {
 			client := t.NewClient()
 			defer client.Close()
@@ -124,7 +124,7 @@ func (t *Trial) pollCommits(group string, topic *Topic) {
 	t.GoRead("last commits of "+group, func(ctx context.Context, random *rand.Rand) error {
 		<-t.Written.Done()
 		return Retry(ctx, func() error {
-			node := anyNode(random)
+			node := t.anyInReach(random)
 			return t.lookUp(ctx, t.admin.Node(node), node, group, topic)
 		})
 	})

@@ -56,6 +56,7 @@ func (t *Trial) produce(name string, client *Client, topic *Topic, template Writ
 				client.Produce(ctx, record, func(record *kgo.Record, err error) {
 					w.End, w.Outcome, w.Offset = t.Now(), outcomeOf(err), record.Offset
 					t.AddWrite(w)
+					t.noteWait(w)
 					if err == nil {
 						t.Count("writes by "+name, 1)
 					}
@@ -72,7 +73,7 @@ func (t *Trial) produce(name string, client *Client, topic *Topic, template Writ
 // the refusals that a client hides, and what a deposed leader acknowledges.
 func (t *Trial) produceOnce(name string, topic *Topic) {
 	t.Expect("single writes refused")
-	for _, node := range Nodes {
+	for _, node := range t.reach {
 		name := fmt.Sprint(name, node)
 		t.GoWrite(name, func(ctx context.Context, random *rand.Rand) error {
 			client := t.NewClient()

@@ -153,13 +153,13 @@ func (x *transactor) produce(ctx context.Context, p Partition, n int64) error {
 	batch := x.batch(n, x.sequences[p])
 	x.sequences[p]++
 	return x.step(ctx, func(ctx context.Context) (code int16, err error) {
-		for _, i := range x.random.Perm(len(Nodes)) {
+		for _, i := range x.random.Perm(len(x.reach)) {
 			request := kmsg.NewPtrProduceRequest()
 			request.TransactionID, request.Topics = &x.name, []kmsg.ProduceRequestTopic{{
 				Topic: p.Topic.Name, TopicID: p.Topic.ID, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: p.Index, Records: batch}},
 			}}
 			var response *kmsg.ProduceResponse
-			if response, err = request.RequestWith(ctx, x.client.Node(Nodes[i])); err != nil {
+			if response, err = request.RequestWith(ctx, x.client.Node(x.reach[i])); err != nil {
 				x.doubtful = x.doubtful || !x.version2
 			} else if code = response.Topics[0].Partitions[0].ErrorCode; code != kerr.NotLeaderForPartition.Code {
 				break
