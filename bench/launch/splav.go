@@ -43,16 +43,16 @@ func Splav(ctx context.Context, options Options) (*Cluster, error) {
 	}
 	for _, n := range c.nodes {
 		args := c.serveArguments(n, options)
-		n.command = func() *exec.Cmd {
-			cmd := options.command(options.Binary, args...)
-			// The user's own SPLAV_* variables are meant for another cluster.
-			cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-				return strings.HasPrefix(variable, "SPLAV_")
-			})
-			return cmd
-		}
+		n.command = func() *exec.Cmd { return options.splavCommand(args) }
 	}
 	return c.boot(ctx)
+}
+
+func (o Options) splavCommand(args []string) *exec.Cmd {
+	cmd := o.command(o.Binary, args...)
+	// The user's own SPLAV_* variables are meant for another cluster.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "SPLAV_") })
+	return cmd
 }
 
 func (c *Cluster) serveArguments(n *Node, options Options) []string {
