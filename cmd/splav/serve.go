@@ -79,8 +79,11 @@ func configure(cmd *cobra.Command, file *nodeFlags) (splav.Config, error) {
 			return c.Config, err
 		}
 	}
-	c.Settings = values
-	checked, err := c.BrokerSettings()
+	if c.Logger, err = newLogger(cmd.ErrOrStderr(), c.logLevel, c.logFormat); err != nil {
+		return c.Config, err
+	}
+	c.Logger = c.Logger.With("node", c.NodeID)
+	checked, err := adaptSettings(&c, values)
 	if err != nil {
 		return c.Config, err
 	}
@@ -90,10 +93,6 @@ func configure(cmd *cobra.Command, file *nodeFlags) (splav.Config, error) {
 	case "off":
 		c.HTTPListen = ""
 	}
-	if c.Logger, err = newLogger(cmd.ErrOrStderr(), c.logLevel, c.logFormat); err != nil {
-		return c.Config, err
-	}
-	c.Logger = c.Logger.With("node", c.NodeID)
 	return c.Config, nil
 }
 

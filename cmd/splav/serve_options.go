@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -85,10 +86,21 @@ func addNodeOptions(cmd *cobra.Command) {
 func (o nodeOption) apply(c *serveConfig, flag *pflag.Flag, values map[string]string) error {
 	source, text := "--"+o.flag+" or "+variableFor(flag), flag.Value.String()
 	for _, key := range slices.Backward(o.keys) {
-		if value := strings.TrimSpace(values[key]); value != "" && !flag.Changed {
-			source, text = key, value
+		value := strings.TrimSpace(values[key])
+		if delete(values, key); value == "" || flag.Changed {
+			continue
 		}
-		delete(values, key)
+		switch {
+		case source == "broker.id" && text != value:
+			return errors.New("node.id and broker.id differ")
+		case strings.Contains(value, " #") || strings.Contains(value, "\t#"):
+			return fmt.Errorf("the value of %s seems to end in a comment, which needs a line of its own", key)
+		case strings.ContainsRune(value, utf8.RuneError):
+			return fmt.Errorf("the value of %s is not UTF-8; save the file in that encoding", key)
+		case strings.ContainsAny(value[:1], `"'`):
+			return fmt.Errorf("the value of %s is in quotes, which would be part of it", key)
+		}
+		source, text = key, value
 	}
 	if source == "log.dirs" && strings.Contains(text, ",") {
 		return errors.New("log.dirs names several directories, and a node has one; join the disks into one volume")

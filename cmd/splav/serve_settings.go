@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"strings"
 
 	"github.com/magiconair/properties"
 	"github.com/spf13/cobra"
@@ -30,7 +31,7 @@ func addNodeFlags(cmd *cobra.Command) *nodeFlags {
 	return f
 }
 
-// given returns the settings of the file and of --set, unchecked.
+// given returns the settings of the file, of their variables and of --set, unchecked.
 func (f *nodeFlags) given() (map[string]string, error) {
 	values := map[string]string{}
 	if f.file != "" {
@@ -39,12 +40,21 @@ func (f *nodeFlags) given() (map[string]string, error) {
 			return nil, fmt.Errorf("--config: %w", err)
 		}
 	}
+	for _, name := range settings.Names() {
+		if value := os.Getenv(settingVariable(name)); value != "" {
+			values[name] = value
+		}
+	}
 	assigned, err := parseAssignments(f.assignments)
 	if err != nil {
 		return nil, err
 	}
 	maps.Copy(values, assigned)
 	return values, nil
+}
+
+func settingVariable(name string) string {
+	return "SPLAV_" + strings.ToUpper(strings.ReplaceAll(strings.TrimPrefix(name, "splav."), ".", "_"))
 }
 
 // settings returns the broker settings, checked.

@@ -4,8 +4,10 @@ global:
 rule_files: [alerts.yml]
 scrape_configs:
   - job_name: splav
+    scheme: https
+    tls_config: {ca_file: /run/secrets/ca.pem}
     basic_auth:
       username: prometheus
       password_file: /run/secrets/splav-prometheus-password
     static_configs:
-      - targets: ["splav-1:8081", "splav-2:8081", "splav-3:8081"]
+      - targets: ["splav-1:18081", "splav-2:18082", "splav-3:18083"]
