@@ -14,6 +14,8 @@ const (
 	OffsetsTopic = "__consumer_offsets"
 	// TransactionsTopic holds the state of transactional ids.
 	TransactionsTopic = "__transaction_state"
+	// SchemasTopic holds the schema registry.
+	SchemasTopic = "_schemas"
 )
 
 // AutoCreate creates those of the topics that are missing, with the defaults.
@@ -63,6 +65,8 @@ func (c *Cluster) defaultTopic(name string) NewTopic {
 	switch s := c.settings; name {
 	case OffsetsTopic:
 		return c.internalTopic(name, s.OffsetsTopicPartitions, s.OffsetsTopicReplicationFactor, s.OffsetsTopicSegmentBytes)
+	case SchemasTopic:
+		return c.internalTopic(name, 1, 0, 16<<20)
 	case TransactionsTopic:
 		return c.internalTopic(name, s.TransactionsTopicPartitions, s.TransactionsTopicReplicationFactor, s.TransactionsTopicSegmentBytes)
 	}

@@ -35,7 +35,7 @@ func collisionKey(name string) string { return strings.ReplaceAll(name, ".", "_"
 // reserved reports whether Kafka keeps a name for a topic of its own.
 func reserved(name string) bool {
 	switch collisionKey(name) {
-	case OffsetsTopic, TransactionsTopic, "__share_group_state", "__cluster_metadata":
+	case OffsetsTopic, TransactionsTopic, SchemasTopic, "__share_group_state", "__cluster_metadata":
 		return true
 	}
 	return false

@@ -32,6 +32,7 @@ type consumer struct {
 	max          int64
 	toEnd        bool
 	uncommitted  bool
+	schemas      recordDecoder
 
 	session *session
 	client  *kgo.Client
@@ -59,6 +60,7 @@ in which the group has no offset yet.`,
 	flags.Int64VarP(&c.max, "max", "n", -1, "stop after this many records; -1 is no limit")
 	flags.BoolVarP(&c.toEnd, "to-end", "e", false, "stop at the end that the topic had at the start")
 	flags.BoolVar(&c.uncommitted, "uncommitted", false, "also print the records of open and aborted transactions")
+	flags.BoolVar(&c.schemas.raw, "raw", false, "do not decode keys and values that carry a schema id to JSON")
 	flags.Int32SliceVar(&c.partitions, "partition", nil, "read only these `partitions`")
 	fields := flags.StringSlice("show", nil, "`fields` to print before the value, with tabs: partition, offset, timestamp, key, headers")
 	keySeparator := flags.StringP("key-separator", "K", "", "print the key and this `text` before the value; \\t is a tab")
@@ -234,6 +236,7 @@ func (c *consumer) poll(ctx context.Context) error {
 	defer c.client.AllowRebalance()
 
 	last := map[int32]*kgo.Record{}
+	var unprinted error
 	for record := range fetches.RecordsAll() {
 		if c.printed == c.max || ctx.Err() != nil {
 			break
@@ -243,7 +246,9 @@ func (c *consumer) poll(ctx context.Context) error {
 			continue
 		}
 		if !record.Attrs.IsControl() {
-			c.out.print(record)
+			if unprinted = c.print(ctx, record); unprinted != nil {
+				break
+			}
 			c.printed++
 		}
 		last[record.Partition] = record
@@ -253,6 +258,9 @@ func (c *consumer) poll(ctx context.Context) error {
 	}
 	for _, record := range last {
 		c.client.MarkCommitRecords(record)
+	}
+	if unprinted != nil {
+		return unprinted
 	}
 	for _, failed := range fetches.Errors() {
 		if err := c.fetchFailed(failed.Err); err != nil {

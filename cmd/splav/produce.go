@@ -38,6 +38,7 @@ type producer struct {
 	headers     []kgo.RecordHeader
 	partition   int32
 	compression string
+	schemas     recordEncoder
 
 	client  *kgo.Client
 	sent    int64
@@ -66,6 +67,7 @@ topic is created if the cluster allows that.`,
 	headers := flags.StringArrayP("header", "H", nil, "a header for every record, as `name=value`; repeatable")
 	flags.Int32Var(&p.partition, "partition", -1, "write to this partition; -1 chooses by key")
 	flags.StringVar(&p.compression, "compression", "none", "the `codec`: none, gzip, snappy, lz4 or zstd")
+	p.schemas.addFlags(flags)
 	cmd.MarkFlagsMutuallyExclusive("key", "key-separator")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if flags.Changed("key") {
@@ -121,6 +123,9 @@ func (r produced) print(p *page) {
 
 func (p *producer) run(cmd *cobra.Command, topic string, files []string) error {
 	ctx := cmd.Context()
+	if err := p.schemas.open(ctx, p.clientFlags, topic); err != nil {
+		return err
+	}
 	if err := p.open(ctx, topic, cmd.ErrOrStderr()); err != nil {
 		return err
 	}
@@ -155,7 +160,7 @@ func (p *producer) run(cmd *cobra.Command, topic string, files []string) error {
 	case refused != nil && isDeletion(*refused):
 		err = fmt.Errorf("topic %q was deleted", topic)
 	case refused != nil && errors.Is(*refused, kerr.InvalidRecord):
-		err = fmt.Errorf("the topic refused a record (%s); a compacted topic needs keys", kerr.InvalidRecord.Message)
+		err = fmt.Errorf("the topic refused a record (%s); a compacted topic needs keys, and one that validates schemas needs --schema", kerr.InvalidRecord.Message)
 	case refused != nil:
 		err = *refused
 	}
@@ -214,6 +219,9 @@ func (p *producer) send(ctx context.Context, record *kgo.Record, done func(*kgo.
 	}
 	if p.key != nil {
 		record.Key = p.key
+	}
+	if err := p.schemas.encode(record); err != nil {
+		return err
 	}
 	record.Partition = p.partition
 	record.Headers = append(record.Headers, p.headers...)

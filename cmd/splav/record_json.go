@@ -28,6 +28,7 @@ type jsonRecord struct {
 	Timestamp *int64 `json:"timestamp"` // milliseconds since 1970
 	jsonPair
 	Headers []jsonPair `json:"headers"`
+	decodedParts
 }
 
 // jsonBytes tells an absent field from null, and null from "".
@@ -95,7 +96,7 @@ func newJSONRecord(r *kgo.Record) jsonRecord {
 	for i, h := range r.Headers {
 		headers[i] = newJSONPair([]byte(h.Key), h.Value)
 	}
-	return jsonRecord{r.Topic, r.Partition, r.Offset, known(r.Timestamp.UnixMilli()), newJSONPair(r.Key, r.Value), headers}
+	return jsonRecord{r.Topic, r.Partition, r.Offset, known(r.Timestamp.UnixMilli()), newJSONPair(r.Key, r.Value), headers, decodedParts{}}
 }
 
 // parseJSONRecord ignores topic, partition and offset, which say where a record was.
