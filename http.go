@@ -83,6 +83,7 @@ func (n *Node) openHTTP() {
 		Cluster:      n.cluster,
 		Groups:       n.groups,
 		Transactions: n.transactions,
+		Schemas:      n.schemas,
 
 		Authorizer: n.authorizer,
 		Authenticate: func(r *http.Request) (auth.Caller, error) {

@@ -20,6 +20,7 @@ import (
 	"splav/group"
 	"splav/partition"
 	"splav/replication"
+	"splav/schema"
 	"splav/settings"
 	"splav/txn"
 )
@@ -36,6 +37,7 @@ type Node struct {
 	users        *auth.Users
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
+	schemas      *schema.Registry
 	broker       *broker.Broker
 
 	// alive ends when the node fails or is closed; only a failure is sent to failed.
@@ -104,7 +106,8 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 	n.authorizer, n.users = auth.NewAuthorizer(n.cluster, auth.Policy{}), auth.NewUsers(n.cluster)
 	n.groups = group.NewCoordinator(group.Options{Cluster: n.cluster, Settings: values, Logger: logger})
 	n.transactions = txn.NewCoordinator(txn.Options{Cluster: n.cluster, Host: n.host, Settings: values, Logger: logger, MarkOffsets: n.groups.Mark})
-	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Authorizer: n.authorizer, Users: n.users, Settings: values, Logger: logger})
+	n.schemas = schema.NewRegistry(schema.Options{Cluster: n.cluster, Host: n.host, Logger: logger})
+	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Schemas: n.schemas, Authorizer: n.authorizer, Users: n.users, Settings: values, Logger: logger})
 	n.openHTTP()
 	n.tasks.Go(func() {
 		if err := n.broker.Serve(config.Listener); err != nil {
@@ -150,6 +153,7 @@ func (n *Node) stop() error {
 	n.host.HandOver(n.alive) // returns at once on a node that has failed
 	n.stopHTTP()
 	n.broker.Close()
+	n.schemas.Close()
 	n.transactions.Close()
 	n.groups.Close()
 	n.cluster.Close()

@@ -12,6 +12,7 @@ import (
 	"splav/cluster"
 	"splav/group"
 	"splav/protocol"
+	"splav/schema"
 	"splav/settings"
 	"splav/txn"
 )
@@ -21,6 +22,7 @@ type Options struct {
 	Cluster      *cluster.Cluster
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator
+	Schemas      *schema.Registry
 	Authorizer   *auth.Authorizer
 	Users        *auth.Users
 	Settings     *settings.Broker
@@ -32,6 +34,7 @@ type Broker struct {
 	cluster      *cluster.Cluster
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
+	schemas      *schema.Registry
 	authorizer   *auth.Authorizer
 	users        *auth.Users
 	settings     *settings.Broker
@@ -52,6 +55,7 @@ func New(options Options) *Broker {
 		cluster:       options.Cluster,
 		groups:        options.Groups,
 		transactions:  options.Transactions,
+		schemas:       options.Schemas,
 		authorizer:    options.Authorizer,
 		users:         options.Users,
 		settings:      options.Settings,

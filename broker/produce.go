@@ -48,7 +48,7 @@ func (p *producer) Start(ctx context.Context, client protocol.Client, body kmsg.
 	}
 	now := time.Now()
 	reply := newProduceReply(p, request)
-	p.admit(client, request, reply, now)
+	p.admit(ctx, client, request, reply, now)
 	reply.ctx, reply.retire = p.timeout.context(ctx, now, requestTimeout(request.TimeoutMillis))
 	p.askConsent(request, reply)
 	p.propose(reply, request.Acks == acksAll)
@@ -60,7 +60,7 @@ func (p *producer) Start(ctx context.Context, client protocol.Client, body kmsg.
 }
 
 // admit gives each batch either its partition or an error.
-func (p *producer) admit(client protocol.Client, request *kmsg.ProduceRequest, reply *produceReply, now time.Time) {
+func (p *producer) admit(ctx context.Context, client protocol.Client, request *kmsg.ProduceRequest, reply *produceReply, now time.Time) {
 	image, validator := p.broker.cluster.Image(), protocol.NewValidator(request.Version)
 	for _, requested := range request.Topics {
 		topic, topicErr := p.broker.writableTopic(client, image, request, requested)
@@ -75,6 +75,9 @@ func (p *producer) admit(client protocol.Client, request *kmsg.ProduceRequest, r
 			}
 			if batch.err == nil {
 				batch.records, batch.err = p.broker.validate(&validator, sent.Records, batchRules(batch.partition.Config(), now))
+			}
+			if batch.err == nil {
+				batch.err = p.broker.checkSchemas(ctx, topic, batch.records)
 			}
 			reply.batches = append(reply.batches, batch)
 		}

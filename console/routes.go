@@ -9,5 +9,7 @@ func (s *Server) Routes() []Route {
 		s.metricsRoutes(),
 
 		s.profileRoutes(),
+
+		s.schemaRoutes(),
 	)
 }

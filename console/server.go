@@ -19,6 +19,7 @@ import (
 	"splav/group"
 	"splav/group/lag"
 	"splav/replication"
+	"splav/schema"
 	"splav/txn"
 )
 
@@ -54,6 +55,7 @@ type Parts struct {
 	Cluster      *cluster.Cluster
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator
+	Schemas      *schema.Registry
 
 	// Authenticate says who sent a request.
 	Authenticate func(*http.Request) (auth.Caller, error)

@@ -126,6 +126,8 @@ var topicTable = []row[Topic]{
 		"Records older than this are compacted whatever the dirty ratio."},
 	{"min.cleanable.dirty.ratio", "0.5", ratio(func(t *Topic, f float64) { t.MinCleanableDirtyRatio = f }),
 		"The share of a log that must be uncompacted before it is compacted again."},
+	schemaValidation(ValidateKeysConfig, "key"),
+	schemaValidation(ValidateValuesConfig, "value"),
 	{"compression.type", "producer", oneOf([]string{"producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"}, func(t *Topic, s string) { t.Compression = s }),
 		"A batch that arrives in another codec is compressed again. producer stores every batch as sent."},
 	{"compression.gzip.level", "-1", gzipLevel(), "Used when the node compresses with gzip. -1 is the codec's default."},

@@ -29,7 +29,7 @@ func main() {
 func newRootCommand() *cobra.Command {
 	root := newParentCommand("splav", "A replicated log server that speaks the Kafka protocol",
 		newServeCommand(), newDevCommand(), newTopicCommand(), newProduceCommand(), newConsumeCommand(),
-		newGroupCommand(), newTransactionCommand(), newConfigCommand(), newClusterCommand(), newLogCommand(), newBenchCommand(), newVersionCommand())
+		newGroupCommand(), newTransactionCommand(), newSchemaCommand(), newConfigCommand(), newClusterCommand(), newLogCommand(), newBenchCommand(), newVersionCommand())
 	root.Example = `  splav dev
   splav topic create orders --partitions 4
   echo hello | splav produce orders
