@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"splav/bench/launch"
+	"splav/bench/proxy"
 	"splav/disk"
 	"splav/internal/fault"
 )
@@ -20,7 +21,7 @@ const checkpointBytes = 256 << 10
 
 // processes is a fault.Cluster of real nodes, with all traffic going through proxies.
 type processes struct {
-	*network
+	*proxy.Network
 	launched *launch.Cluster
 	// proxies has, for each node's client address, the one to dial instead.
 	proxies map[string]string
@@ -33,14 +34,14 @@ type processes struct {
 var _ fault.Cluster = (*processes)(nil)
 
 func startProcesses(t *testing.T) *processes {
-	p := &processes{network: newNetwork(), proxies: map[string]string{}, isDown: map[int32]bool{}}
-	t.Cleanup(p.close)
+	p := &processes{Network: proxy.New(), proxies: map[string]string{}, isDown: map[int32]bool{}}
+	t.Cleanup(p.Close)
 	through := func(from, to int32, address string) string {
-		proxy, err := p.proxy(route{from, to}, address)
+		route, err := p.Route(from, to, address)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return proxy
+		return route
 	}
 	binary, err := launch.BuildSplav(t.Context(), t.TempDir())
 	if err != nil {
@@ -86,7 +87,7 @@ func (p *processes) expect(n *launch.Node, down bool) (isRunning bool) {
 
 func (p *processes) Start(node int32) {
 	if n := p.launched.Node(node); !p.expect(n, false) {
-		p.report(n, n.Start(p.ctx))
+		p.report(n, n.Start(context.Background()))
 	}
 }
 
@@ -102,7 +103,7 @@ func (p *processes) Stop(node int32) {
 		return
 	}
 	defer n.Kill()
-	ctx, cancel := context.WithTimeout(p.ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	p.report(n, n.Resume())
 	// A process that was only just started has no handler for the signal yet.
@@ -128,7 +129,7 @@ func (p *processes) Pause(node int32) {
 }
 
 func (p *processes) Heal() {
-	p.network.Heal()
+	p.Network.Heal()
 	for _, n := range p.launched.Nodes() {
 		if n.Running() {
 			p.report(n, n.Resume())
