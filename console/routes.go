@@ -10,5 +10,7 @@ func (s *Server) Routes() []Route {
 		s.membershipRoutes(),
 
 		s.profileRoutes(),
+
+		s.schemaRoutes(),
 	)
 }

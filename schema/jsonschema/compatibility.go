@@ -112,17 +112,30 @@ func located(n *node) *node {
 // holds shows something of all the writer's values: from its own keywords, from
 // one schema that they also satisfy, or from each of its alternatives.
 func (c *comparison) holds(w *node, test func(*node) *format.Conflict) *format.Conflict {
-	defer c.leave()
-	if !c.enter() {
-		return gaveUp
+	if !combines(w) {
+		return test(w)
 	}
-	if isBool(w, false) {
-		return nil
+	verdicts := map[*node]*format.Conflict{}
+	var visit func(*node) *format.Conflict
+	visit = func(w *node) *format.Conflict {
+		defer c.leave()
+		if !c.enter() {
+			return gaveUp
+		}
+		if verdict, known := verdicts[w]; known || isBool(w, false) {
+			return verdict
+		}
+		verdicts[w] = test(w) // which is all that a part that leads back here can show
+		verdicts[w] = throughParts(w, verdicts[w], visit)
+		return verdicts[w]
 	}
-	conflict := test(w)
+	return visit(w)
+}
+
+func throughParts(w *node, conflict *format.Conflict, visit func(*node) *format.Conflict) *format.Conflict {
 	for _, part := range conjuncts(w) {
 		if conflict != nil {
-			conflict = c.holds(part, test)
+			conflict = visit(part)
 		}
 	}
 	for _, choices := range [][]*node{w.AnyOf, w.OneOf} {
@@ -130,7 +143,7 @@ func (c *comparison) holds(w *node, test func(*node) *format.Conflict) *format.C
 			break
 		}
 		for _, choice := range choices {
-			if conflict = c.holds(choice, test); conflict != nil {
+			if conflict = visit(choice); conflict != nil {
 				break
 			}
 		}
