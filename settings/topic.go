@@ -33,7 +33,21 @@ type Topic struct {
 	MinCompactionLag       time.Duration
 	MaxCompactionLag       time.Duration
 	MinCleanableDirtyRatio float64
+
+	// Queue keeps each record until it is settled, whatever the retention.
+	Queue            bool
+	MaxLength        int64 // zero: no limit
+	IDWindow         time.Duration
+	TakesDeadLetters bool
 }
+
+// Topic configs that other packages set.
+const (
+	QueueConfig       = "splav.queue"
+	MaxLengthConfig   = "splav.queue.max.length"
+	IDWindowConfig    = "splav.queue.id.window.ms"
+	DeadLettersConfig = "errors.deadletterqueue.group.enable"
+)
 
 // RequiredReplicas is how many of a partition's replicas an acks=all write needs.
 func (t Topic) RequiredReplicas(replicas int) int {
@@ -60,6 +74,9 @@ func (t *Topic) override(overrides map[string]string) error {
 		if _, err := r.apply(t, overrides[name]); err != nil {
 			return err
 		}
+	}
+	if t.Queue && t.Compact {
+		return errors.New("a queue cannot be compacted: that would remove unsettled jobs")
 	}
 	if t.MinCompactionLag > t.MaxCompactionLag {
 		return errors.New("min.compaction.lag.ms is greater than max.compaction.lag.ms")
@@ -136,6 +153,14 @@ var topicTable = []row[Topic]{
 	{"unclean.leader.election.enable", "false", always[Topic](false, "only a replica with every acknowledged record can lead"),
 		"Only a replica with every acknowledged record can lead."},
 	{"remote.storage.enable", "false", always[Topic](false, "there is no remote storage"), noRemote},
+	{QueueConfig, "false", boolean(func(t *Topic, on bool) { t.Queue = on }),
+		"In place of retention, a record goes once the share group with the topic's name, and every other that reads it, has settled it."},
+	{MaxLengthConfig, "0", long(0, func(t *Topic, n int64) { t.MaxLength = n }),
+		"A queue's partition refuses records that would leave it with more unsettled jobs. 0 is no limit."},
+	{IDWindowConfig, "600000", whole(kmsg.ConfigTypeLong, 1, MaxWait.Milliseconds(), func(t *Topic, n int64) { t.IDWindow = millis(n) }),
+		"For this long, sending a job's id to a queue again makes no second job."},
+	{DeadLettersConfig, "false", boolean(func(t *Topic, on bool) { t.TakesDeadLetters = on }),
+		"Whether share groups may write their dead letters to the topic."},
 
 	{"max.decompressed.message.bytes", "2147483639", whole[Topic](kmsg.ConfigTypeInt, 1, 2147483639, nil), "One fixed limit on decompression holds for all topics."},
 	{"flush.messages", longest, long[Topic](1, nil), alwaysSynced},
@@ -153,5 +178,4 @@ var topicTable = []row[Topic]{
 	{"remote.log.delete.on.disable", "false", boolean[Topic](nil), noRemote},
 	{"remote.copy.lag.ms", "0", long[Topic](-1, nil), noRemote},
 	{"remote.copy.lag.bytes", "-1", long[Topic](-1, nil), noRemote},
-	{"errors.deadletterqueue.group.enable", "false", boolean[Topic](nil), "Share groups are not served."},
 }
