@@ -57,6 +57,7 @@ type Broker struct {
 	GroupMaxSessionTimeout     time.Duration
 	GroupMaxSize               int
 	ConsumerGroups             ConsumerGroups
+	ShareGroups                ShareGroups
 
 	// What the operator set at the start, and since for all nodes and for this one.
 	static, clusterWide, own map[string]string
@@ -109,7 +110,7 @@ func NewBroker(given map[string]string) (*Broker, error) {
 	if b.GroupMinSessionTimeout > b.GroupMaxSessionTimeout {
 		return nil, errors.New("group.min.session.timeout.ms is greater than group.max.session.timeout.ms")
 	}
-	if err := b.ConsumerGroups.check(); err != nil {
+	if err := errors.Join(b.ConsumerGroups.check(), b.ShareGroups.check()); err != nil {
 		return nil, err
 	}
 	return &b, nil
@@ -154,7 +155,7 @@ const (
 	noFetchers    = "Replicas receive records through Raft."
 )
 
-var brokerTable = slices.Concat(nodeTable, securityTable, consumerGroupTable, transactionTable, synonymRows())
+var brokerTable = slices.Concat(nodeTable, securityTable, consumerGroupTable, shareGroupTable, transactionTable, synonymRows())
 
 var nodeTable = []row[Broker]{
 	{"num.partitions", "1", integer(1, func(b *Broker, n int64) { b.NumPartitions = int32(n) }),

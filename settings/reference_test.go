@@ -22,7 +22,7 @@ func TestReferencePageIsCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	introduction, _, _ := strings.Cut(string(page), generatedMark)
-	nodeTable := slices.Concat(nodeTable, securityTable, consumerGroupTable, transactionTable)
+	nodeTable := slices.Concat(nodeTable, securityTable, consumerGroupTable, shareGroupTable, transactionTable)
 	want := introduction + generatedMark +
 		section("Broker settings", nodeTable, false) +
 		section("Topic configs", topicTable, false) +
