@@ -86,6 +86,7 @@ type Log struct {
 	layout       *layout
 	deletedBelow int64
 	abortedFiles []int64
+	kept         map[int64]int64 // the records that Sift left, by segment
 
 	mu       sync.Mutex // never held across I/O
 	changed  sync.Cond

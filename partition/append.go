@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"splav/protocol"
+	"splav/queue/ledger"
 	"splav/replication"
 )
 
@@ -28,6 +29,8 @@ type Append struct {
 	Follows bool
 	// Consent lets a transactional batch open a transaction in the partition.
 	Consent Stamp
+	// Jobs is what the ledger has to know of the batch.
+	Jobs ledger.Tag
 }
 
 // Result is what became of one batch.
@@ -35,6 +38,8 @@ type Result struct {
 	BaseOffset    int64 // -1 on error
 	LogAppendTime int64 // -1 unless the topic stamps batches
 	LogStart      int64
+	// Duplicate says that the ledger knew the batch's token, so nothing was stored.
+	Duplicate bool
 	// Err wraps a *kerr.Error. After REQUEST_TIMED_OUT the batch may be stored,
 	// after NOT_ENOUGH_REPLICAS_AFTER_APPEND it is, and after any other it is not.
 	Err error
@@ -93,7 +98,7 @@ func (s *Shard) Append(ctx context.Context, appends []Append) *Pending {
 		if !d.fits(a.Batch) {
 			pending.propose(ctx, term, d)
 		}
-		d.add(target{id: a.Partition.id, follows: a.Follows, batch: a.Batch, stamp: a.Consent})
+		d.add(target{id: a.Partition.id, follows: a.Follows, batch: a.Batch, stamp: a.Consent, jobs: a.Jobs})
 	}
 	pending.propose(ctx, term, d)
 	return pending

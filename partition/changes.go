@@ -86,6 +86,7 @@ func (m *machine) moveStarts(moves []*partitionpb.MoveStarts_Move) error {
 		if err := p.log.AdvanceStart(start); err != nil {
 			return err
 		}
+		p.Jobs().Trim(start)
 		p.mu.Lock()
 		p.epochs.trim(start)
 		p.mu.Unlock()

@@ -52,10 +52,14 @@ func (m *machine) Checkpoint() (persist func() ([]byte, error)) {
 
 func (p *Partition) encode(files *partitionpb.LogCopy) ([]byte, error) {
 	definition := Definition{ID: p.id, TopicName: p.topicName, BaseEpoch: p.baseEpoch, Config: p.Config()}
+	jobs, err := p.Jobs().Save()
+	if err != nil {
+		return nil, err
+	}
 	p.mu.Lock()
 	state := &partitionpb.PartitionState{
 		Definition: definition.save(), End: p.end, ClockMs: p.clockMs,
-		Epochs: p.epochs.save(), Producers: p.producers.save(), Log: files,
+		Epochs: p.epochs.save(), Producers: p.producers.save(), Log: files, Jobs: jobs,
 	}
 	p.mu.Unlock()
 	return proto.Marshal(&partitionpb.Manifest{Partitions: []*partitionpb.PartitionState{state}})

@@ -10,6 +10,7 @@ import (
 
 	"splav/partition/partitionpb"
 	"splav/protocol"
+	"splav/queue/ledger"
 )
 
 // An entry of a shard's log is
@@ -35,10 +36,13 @@ const (
 	targetCoordinatorEpoch protowire.Number = 4
 	targetSerial           protowire.Number = 5
 	targetBumped           protowire.Number = 6
+	targetScheduled        protowire.Number = 16
+	targetToken            protowire.Number = 17
+	targetTokenSerial      protowire.Number = 18
 )
 
 // maxTargetBytes is the most that one append adds to a header.
-const maxTargetBytes = 2 + 18 + 11 + 2 + 11 + 11 + 2
+const maxTargetBytes = 2 + 18 + 11 + 2 + 11 + 11 + 2 + 3 + 19 + 12
 
 var errBadCommand = errors.New("a command of the shard's log is malformed, or from a later release")
 
@@ -48,6 +52,7 @@ type target struct {
 	batch   protocol.Batch
 	stamp   Stamp
 	bumped  bool
+	jobs    ledger.Tag
 }
 
 // command is an entry's content. Its batches alias the entry.
@@ -79,6 +84,13 @@ func (c *command) appendHeader(b []byte) []byte {
 		}
 		if t.bumped {
 			b = appendNumber(b, targetBumped, 1)
+		}
+		if t.jobs.Scheduled {
+			b = appendNumber(b, targetScheduled, 1)
+		}
+		if t.jobs.Token != (ledger.Token{}) {
+			b = protowire.AppendBytes(protowire.AppendTag(b, targetToken, protowire.BytesType), t.jobs.Token[:])
+			b = appendNumber(b, targetTokenSerial, uint64(t.jobs.Serial))
 		}
 		b[start-1] = byte(len(b) - start) // below 128, so a varint of one byte
 	}
@@ -159,6 +171,12 @@ func (c *command) decodeTarget(encoded, batches []byte) (rest []byte, err error)
 			t.stamp.Serial = int64(f.value)
 		case f.is(targetBumped, protowire.VarintType):
 			t.bumped = f.value != 0
+		case f.is(targetScheduled, protowire.VarintType):
+			t.jobs.Scheduled = f.value != 0
+		case f.is(targetToken, protowire.BytesType) && len(f.bytes) == len(t.jobs.Token):
+			t.jobs.Token = ledger.Token(f.bytes)
+		case f.is(targetTokenSerial, protowire.VarintType):
+			t.jobs.Serial = int64(f.value)
 		default:
 			return nil, errors.New("unknown field in a target")
 		}

@@ -42,6 +42,8 @@ func (s *Store) compactAll(ctx context.Context) (compactedAny bool) {
 			compacted, err := p.compact(ctx, time.Now(), pace)
 			s.report(ctx, "compaction failed", p, err)
 			compactedAny = compactedAny || compacted
+		} else if p.config.Load().Queue {
+			s.report(ctx, "could not free the disk of settled jobs", p, p.sift(ctx, pace))
 		}
 	}
 	return compactedAny

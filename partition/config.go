@@ -32,6 +32,10 @@ func saveConfig(c *Config) *partitionpb.Config {
 		GzipLevel:              c.GzipLevel,
 		Lz4Level:               c.LZ4Level,
 		ZstdLevel:              c.ZstdLevel,
+		Queue:                  c.Queue,
+		MaxLength:              c.MaxLength,
+		IdWindowNs:             int64(c.IDWindow),
+		TakesDeadLetters:       c.TakesDeadLetters,
 	}
 }
 
@@ -56,5 +60,9 @@ func loadConfig(c *partitionpb.Config) *Config {
 		GzipLevel:              c.GetGzipLevel(),
 		LZ4Level:               c.GetLz4Level(),
 		ZstdLevel:              c.GetZstdLevel(),
+		Queue:                  c.GetQueue(),
+		MaxLength:              c.GetMaxLength(),
+		IDWindow:               time.Duration(c.GetIdWindowNs()),
+		TakesDeadLetters:       c.GetTakesDeadLetters(),
 	}
 }

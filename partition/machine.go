@@ -143,7 +143,12 @@ func (p *Partition) applyAppend(c *command, t *target, term uint64) (Result, err
 			result.BaseOffset, result.LogAppendTime = duplicate.baseOffset, duplicate.logAppendTime
 			return result, nil
 		}
+		if other, admitted := p.admitJobs(t, nowMs); !admitted {
+			return other, nil
+		}
 		p.producers.record(place, result.BaseOffset, result.LogAppendTime, nowMs)
+	} else if other, admitted := p.admitJobs(t, nowMs); !admitted {
+		return other, nil
 	}
 	p.epochs.note(epoch, p.end)
 	p.clockMs, p.end = nowMs, p.end+int64(batch.LastOffsetDelta())+1
@@ -189,6 +194,8 @@ func (m *machine) applyChange(change *partitionpb.Change) ([]Result, error) {
 	case *partitionpb.Change_ExpireProducers:
 		m.expireProducers(kind.ExpireProducers.GetCutoffMs())
 		return nil, nil
+	case *partitionpb.Change_Jobs:
+		return m.applyJobs(kind.Jobs)
 	default:
 		return nil, errBadCommand
 	}

@@ -11,6 +11,7 @@ import (
 
 	"splav/log"
 	"splav/partition/partitionpb"
+	"splav/queue/ledger"
 )
 
 // ID names a partition for good: a topic that is created again has a new id.
@@ -46,6 +47,7 @@ type Partition struct {
 	logNumber uint32
 
 	config     atomic.Pointer[Config]
+	jobs       atomic.Pointer[ledger.Ledger]
 	retired    atomic.Pointer[error]
 	changed    atomic.Bool  // since it was last saved
 	durableEnd atomic.Int64 // the last stable offset in the last durable manifest

@@ -9,6 +9,7 @@ import (
 	"splav/disk"
 	"splav/log"
 	"splav/partition/partitionpb"
+	"splav/queue/ledger"
 )
 
 // Recover retires every Partition and makes new ones from the manifest.
@@ -77,13 +78,17 @@ func (m *machine) openPartition(state *partitionpb.PartitionState) (*Partition, 
 	if err := p.producers.load(state.Producers); err != nil {
 		return nil, fmt.Errorf("%w: the manifest of %s: %w", disk.ErrDamaged, p, err)
 	}
+	jobs, err := ledger.Load(state.Jobs)
+	if err != nil {
+		return nil, fmt.Errorf("the manifest of %s: %w", p, err)
+	}
+	p.jobs.Store(jobs)
 	p.publishStable()
 	p.durableEnd.Store(p.stable.Load())
 	files := state.Log
 	if pulled := m.progress.logs[p.id]; pulled != nil {
 		files = pulled.Log
 	}
-	var err error
 	p.logNumber = files.GetNumber()
 	p.log, err = m.openLog(d, files)
 	return p, err

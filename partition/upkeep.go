@@ -64,12 +64,7 @@ func (s *Store) proposeRetention(ctx context.Context) {
 	s.proposeForEachLed(ctx, func(t *table, now time.Time) (changes []*partitionpb.Change) {
 		var moves []*partitionpb.MoveStarts_Move
 		for _, p := range t.sorted {
-			config := p.config.Load()
-			if !config.Delete {
-				continue
-			}
-			retention := log.Retention{Age: config.Retention, Bytes: config.RetentionBytes}
-			if start := p.log.RetentionStart(retention, now); start > p.log.Start() {
+			if start := p.retentionStart(now); start > p.log.Start() {
 				moves = append(moves, &partitionpb.MoveStarts_Move{Id: saveID(p.id), Start: start})
 			}
 		}

@@ -23,6 +23,7 @@ type BatchRules struct {
 	// Records' timestamps must lie in this range, or be NoTimestamp.
 	EarliestTimestamp, LatestTimestamp int64
 	Compression                        Compression
+	Headers                            HeaderChecker // may be nil
 }
 
 // RecordError blames one record for the refusal of its batch.
@@ -141,6 +142,8 @@ func (r *BatchRules) check(record *Record, index int32) error {
 	case record.Timestamp != NoTimestamp && (record.Timestamp < r.EarliestTimestamp || record.Timestamp > r.LatestTimestamp):
 		return fmt.Errorf("%w: record %d has timestamp %d, and the topic accepts %d to %d", kerr.InvalidTimestamp,
 			index, record.Timestamp, r.EarliestTimestamp, r.LatestTimestamp)
+	case record.Headers != nil && r.Headers != nil:
+		return r.Headers.CheckHeaders(record.Headers)
 	}
 	return nil
 }

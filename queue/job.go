@@ -2,12 +2,16 @@ package queue
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/protocol"
+	"splav/queue/queuepb"
 )
 
 // JobID is a job's place in its queue's topic. It is written PARTITION-OFFSET.
@@ -117,4 +121,37 @@ type Progress struct {
 	// Both are -1 if the group has not read the partition.
 	Start, Lag  int64
 	LeaderEpoch int32
+}
+
+func nowMs() int64 { return time.Now().UnixMilli() }
+
+func jobOf(j *queuepb.Job) Job {
+	job := Job{
+		ID: JobID{j.Partition, j.Offset}, Key: j.Key, Value: j.Value, Headers: decodeHeaders(j.Headers),
+		State: State(j.State), Attempts: int(j.Attempts), Reason: string(j.Reason),
+	}
+	if j.SentMs > 0 {
+		job.SentAt = time.UnixMilli(j.SentMs)
+	}
+	if j.DueMs > 0 {
+		job.Due = time.UnixMilli(j.DueMs)
+	}
+	return job
+}
+
+func decodeHeaders(encoded []byte) (headers []kmsg.Header) {
+	for key, value := range protocol.Headers(encoded) {
+		headers = append(headers, kmsg.Header{Key: string(key), Value: value})
+	}
+	return headers
+}
+
+// header is the last value under a key.
+func header(headers []kmsg.Header, key string) string {
+	for _, h := range slices.Backward(headers) {
+		if h.Key == key {
+			return string(h.Value)
+		}
+	}
+	return ""
 }

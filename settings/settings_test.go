@@ -29,7 +29,7 @@ func TestTopicDefaultsAreKafkas(t *testing.T) {
 		Delete: true, Retention: week, RetentionBytes: -1, SegmentBytes: 1 << 30, SegmentAge: week,
 		MaxMessageBytes: 1048588, TimestampBeforeMax: Forever, TimestampAfterMax: time.Hour,
 		Compression: "producer", GzipLevel: -1, LZ4Level: 9, ZstdLevel: 3,
-		DeleteRetention: 24 * time.Hour, MaxCompactionLag: Forever, MinCleanableDirtyRatio: 0.5,
+		DeleteRetention: 24 * time.Hour, MaxCompactionLag: Forever, MinCleanableDirtyRatio: 0.5, IDWindow: 10 * time.Minute,
 	}
 	if got, err := newBroker(t, nil).Topic(nil); err != nil || got != want {
 		t.Fatal(err, cmp.Diff(want, got))

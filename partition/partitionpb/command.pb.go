@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
+	ledgerpb "splav/queue/ledger/ledgerpb"
 	sync "sync"
 	unsafe "unsafe"
 )
@@ -106,7 +107,11 @@ type Target struct {
 	CoordinatorEpoch int32 `protobuf:"varint,4,opt,name=coordinator_epoch,json=coordinatorEpoch,proto3" json:"coordinator_epoch,omitempty"`
 	Serial           int64 `protobuf:"varint,5,opt,name=serial,proto3" json:"serial,omitempty"`
 	// The marker's producer epoch is above that of the transaction it ends.
-	Bumped        bool `protobuf:"varint,6,opt,name=bumped,proto3" json:"bumped,omitempty"`
+	Bumped bool `protobuf:"varint,6,opt,name=bumped,proto3" json:"bumped,omitempty"`
+	// The fields of a ledger.Tag.
+	Scheduled     bool   `protobuf:"varint,16,opt,name=scheduled,proto3" json:"scheduled,omitempty"`
+	Token         []byte `protobuf:"bytes,17,opt,name=token,proto3" json:"token,omitempty"`
+	TokenSerial   int64  `protobuf:"varint,18,opt,name=token_serial,json=tokenSerial,proto3" json:"token_serial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -183,6 +188,27 @@ func (x *Target) GetBumped() bool {
 	return false
 }
 
+func (x *Target) GetScheduled() bool {
+	if x != nil {
+		return x.Scheduled
+	}
+	return false
+}
+
+func (x *Target) GetToken() []byte {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *Target) GetTokenSerial() int64 {
+	if x != nil {
+		return x.TokenSerial
+	}
+	return 0
+}
+
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -190,6 +216,7 @@ type Change struct {
 	//	*Change_Reconcile
 	//	*Change_MoveStarts
 	//	*Change_ExpireProducers
+	//	*Change_Jobs
 	Kind          isChange_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -259,6 +286,15 @@ func (x *Change) GetExpireProducers() *ExpireProducers {
 	return nil
 }
 
+func (x *Change) GetJobs() *Jobs {
+	if x != nil {
+		if x, ok := x.Kind.(*Change_Jobs); ok {
+			return x.Jobs
+		}
+	}
+	return nil
+}
+
 type isChange_Kind interface {
 	isChange_Kind()
 }
@@ -275,11 +311,17 @@ type Change_ExpireProducers struct {
 	ExpireProducers *ExpireProducers `protobuf:"bytes,3,opt,name=expire_producers,json=expireProducers,proto3,oneof"`
 }
 
+type Change_Jobs struct {
+	Jobs *Jobs `protobuf:"bytes,16,opt,name=jobs,proto3,oneof"`
+}
+
 func (*Change_Reconcile) isChange_Kind() {}
 
 func (*Change_MoveStarts) isChange_Kind() {}
 
 func (*Change_ExpireProducers) isChange_Kind() {}
+
+func (*Change_Jobs) isChange_Kind() {}
 
 // Reconcile creates, reconfigures and deletes partitions. It is ignored if the
 // shard has seen a higher metadata version.
@@ -485,6 +527,10 @@ type Config struct {
 	GzipLevel              int32                  `protobuf:"zigzag32,17,opt,name=gzip_level,json=gzipLevel,proto3" json:"gzip_level,omitempty"`
 	Lz4Level               int32                  `protobuf:"zigzag32,18,opt,name=lz4_level,json=lz4Level,proto3" json:"lz4_level,omitempty"`
 	ZstdLevel              int32                  `protobuf:"zigzag32,19,opt,name=zstd_level,json=zstdLevel,proto3" json:"zstd_level,omitempty"`
+	Queue                  bool                   `protobuf:"varint,30,opt,name=queue,proto3" json:"queue,omitempty"`
+	MaxLength              int64                  `protobuf:"varint,31,opt,name=max_length,json=maxLength,proto3" json:"max_length,omitempty"`
+	IdWindowNs             int64                  `protobuf:"varint,32,opt,name=id_window_ns,json=idWindowNs,proto3" json:"id_window_ns,omitempty"`
+	TakesDeadLetters       bool                   `protobuf:"varint,33,opt,name=takes_dead_letters,json=takesDeadLetters,proto3" json:"takes_dead_letters,omitempty"`
 	unknownFields          protoimpl.UnknownFields
 	sizeCache              protoimpl.SizeCache
 }
@@ -652,6 +698,87 @@ func (x *Config) GetZstdLevel() int32 {
 	return 0
 }
 
+func (x *Config) GetQueue() bool {
+	if x != nil {
+		return x.Queue
+	}
+	return false
+}
+
+func (x *Config) GetMaxLength() int64 {
+	if x != nil {
+		return x.MaxLength
+	}
+	return 0
+}
+
+func (x *Config) GetIdWindowNs() int64 {
+	if x != nil {
+		return x.IdWindowNs
+	}
+	return 0
+}
+
+func (x *Config) GetTakesDeadLetters() bool {
+	if x != nil {
+		return x.TakesDeadLetters
+	}
+	return false
+}
+
+// Jobs changes a partition's ledger.
+type Jobs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            *PartitionID           `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Change        *ledgerpb.Change       `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Jobs) Reset() {
+	*x = Jobs{}
+	mi := &file_partition_partitionpb_command_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Jobs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Jobs) ProtoMessage() {}
+
+func (x *Jobs) ProtoReflect() protoreflect.Message {
+	mi := &file_partition_partitionpb_command_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Jobs.ProtoReflect.Descriptor instead.
+func (*Jobs) Descriptor() ([]byte, []int) {
+	return file_partition_partitionpb_command_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Jobs) GetId() *PartitionID {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *Jobs) GetChange() *ledgerpb.Change {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
 // MoveStarts drops the records below an offset.
 type MoveStarts struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -662,7 +789,7 @@ type MoveStarts struct {
 
 func (x *MoveStarts) Reset() {
 	*x = MoveStarts{}
-	mi := &file_partition_partitionpb_command_proto_msgTypes[7]
+	mi := &file_partition_partitionpb_command_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +801,7 @@ func (x *MoveStarts) String() string {
 func (*MoveStarts) ProtoMessage() {}
 
 func (x *MoveStarts) ProtoReflect() protoreflect.Message {
-	mi := &file_partition_partitionpb_command_proto_msgTypes[7]
+	mi := &file_partition_partitionpb_command_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +814,7 @@ func (x *MoveStarts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveStarts.ProtoReflect.Descriptor instead.
 func (*MoveStarts) Descriptor() ([]byte, []int) {
-	return file_partition_partitionpb_command_proto_rawDescGZIP(), []int{7}
+	return file_partition_partitionpb_command_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *MoveStarts) GetMoves() []*MoveStarts_Move {
@@ -708,7 +835,7 @@ type ExpireProducers struct {
 
 func (x *ExpireProducers) Reset() {
 	*x = ExpireProducers{}
-	mi := &file_partition_partitionpb_command_proto_msgTypes[8]
+	mi := &file_partition_partitionpb_command_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +847,7 @@ func (x *ExpireProducers) String() string {
 func (*ExpireProducers) ProtoMessage() {}
 
 func (x *ExpireProducers) ProtoReflect() protoreflect.Message {
-	mi := &file_partition_partitionpb_command_proto_msgTypes[8]
+	mi := &file_partition_partitionpb_command_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -733,7 +860,7 @@ func (x *ExpireProducers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireProducers.ProtoReflect.Descriptor instead.
 func (*ExpireProducers) Descriptor() ([]byte, []int) {
-	return file_partition_partitionpb_command_proto_rawDescGZIP(), []int{8}
+	return file_partition_partitionpb_command_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ExpireProducers) GetCutoffMs() int64 {
@@ -753,7 +880,7 @@ type MoveStarts_Move struct {
 
 func (x *MoveStarts_Move) Reset() {
 	*x = MoveStarts_Move{}
-	mi := &file_partition_partitionpb_command_proto_msgTypes[9]
+	mi := &file_partition_partitionpb_command_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +892,7 @@ func (x *MoveStarts_Move) String() string {
 func (*MoveStarts_Move) ProtoMessage() {}
 
 func (x *MoveStarts_Move) ProtoReflect() protoreflect.Message {
-	mi := &file_partition_partitionpb_command_proto_msgTypes[9]
+	mi := &file_partition_partitionpb_command_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +905,7 @@ func (x *MoveStarts_Move) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveStarts_Move.ProtoReflect.Descriptor instead.
 func (*MoveStarts_Move) Descriptor() ([]byte, []int) {
-	return file_partition_partitionpb_command_proto_rawDescGZIP(), []int{7, 0}
+	return file_partition_partitionpb_command_proto_rawDescGZIP(), []int{8, 0}
 }
 
 func (x *MoveStarts_Move) GetId() *PartitionID {
@@ -799,25 +926,29 @@ var File_partition_partitionpb_command_proto protoreflect.FileDescriptor
 
 const file_partition_partitionpb_command_proto_rawDesc = "" +
 	"\n" +
-	"#partition/partitionpb/command.proto\x12\x0fsplav.partition\"\xbf\x01\n" +
+	"#partition/partitionpb/command.proto\x12\x0fsplav.partition\x1a\"queue/ledger/ledgerpb/ledger.proto\"\xbf\x01\n" +
 	"\aCommand\x12\x17\n" +
 	"\atime_ms\x18\x01 \x01(\x03R\x06timeMs\x121\n" +
 	"\aappends\x18\x02 \x03(\v2\x17.splav.partition.TargetR\aappends\x12/\n" +
 	"\x06change\x18\x03 \x01(\v2\x17.splav.partition.ChangeR\x06change\x12&\n" +
 	"\fleader_epoch\x18\x04 \x01(\x05H\x00R\vleaderEpoch\x88\x01\x01B\x0f\n" +
-	"\r_leader_epoch\"\xb0\x01\n" +
+	"\r_leader_epoch\"\x87\x02\n" +
 	"\x06Target\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x18\n" +
 	"\afollows\x18\x03 \x01(\bR\afollows\x12+\n" +
 	"\x11coordinator_epoch\x18\x04 \x01(\x05R\x10coordinatorEpoch\x12\x16\n" +
 	"\x06serial\x18\x05 \x01(\x03R\x06serial\x12\x16\n" +
-	"\x06bumped\x18\x06 \x01(\bR\x06bumped\"\xdb\x01\n" +
+	"\x06bumped\x18\x06 \x01(\bR\x06bumped\x12\x1c\n" +
+	"\tscheduled\x18\x10 \x01(\bR\tscheduled\x12\x14\n" +
+	"\x05token\x18\x11 \x01(\fR\x05token\x12!\n" +
+	"\ftoken_serial\x18\x12 \x01(\x03R\vtokenSerial\"\x88\x02\n" +
 	"\x06Change\x12:\n" +
 	"\treconcile\x18\x01 \x01(\v2\x1a.splav.partition.ReconcileH\x00R\treconcile\x12>\n" +
 	"\vmove_starts\x18\x02 \x01(\v2\x1b.splav.partition.MoveStartsH\x00R\n" +
 	"moveStarts\x12M\n" +
-	"\x10expire_producers\x18\x03 \x01(\v2 .splav.partition.ExpireProducersH\x00R\x0fexpireProducersB\x06\n" +
+	"\x10expire_producers\x18\x03 \x01(\v2 .splav.partition.ExpireProducersH\x00R\x0fexpireProducers\x12+\n" +
+	"\x04jobs\x18\x10 \x01(\v2\x15.splav.partition.JobsH\x00R\x04jobsB\x06\n" +
 	"\x04kind\"\x97\x01\n" +
 	"\tReconcile\x12)\n" +
 	"\x10metadata_version\x18\x01 \x01(\x04R\x0fmetadataVersion\x123\n" +
@@ -833,7 +964,7 @@ const file_partition_partitionpb_command_proto_rawDesc = "" +
 	"topic_name\x18\x02 \x01(\tR\ttopicName\x12\x1d\n" +
 	"\n" +
 	"base_epoch\x18\x03 \x01(\x05R\tbaseEpoch\x12/\n" +
-	"\x06config\x18\x04 \x01(\v2\x17.splav.partition.ConfigR\x06config\"\x90\x06\n" +
+	"\x06config\x18\x04 \x01(\v2\x17.splav.partition.ConfigR\x06config\"\x95\a\n" +
 	"\x06Config\x12\x16\n" +
 	"\x06delete\x18\x01 \x01(\bR\x06delete\x12\x18\n" +
 	"\acompact\x18\x02 \x01(\bR\acompact\x12!\n" +
@@ -856,7 +987,16 @@ const file_partition_partitionpb_command_proto_rawDesc = "" +
 	"gzip_level\x18\x11 \x01(\x11R\tgzipLevel\x12\x1b\n" +
 	"\tlz4_level\x18\x12 \x01(\x11R\blz4Level\x12\x1d\n" +
 	"\n" +
-	"zstd_level\x18\x13 \x01(\x11R\tzstdLevel\"\x90\x01\n" +
+	"zstd_level\x18\x13 \x01(\x11R\tzstdLevel\x12\x14\n" +
+	"\x05queue\x18\x1e \x01(\bR\x05queue\x12\x1d\n" +
+	"\n" +
+	"max_length\x18\x1f \x01(\x03R\tmaxLength\x12 \n" +
+	"\fid_window_ns\x18  \x01(\x03R\n" +
+	"idWindowNs\x12,\n" +
+	"\x12takes_dead_letters\x18! \x01(\bR\x10takesDeadLetters\"b\n" +
+	"\x04Jobs\x12,\n" +
+	"\x02id\x18\x01 \x01(\v2\x1c.splav.partition.PartitionIDR\x02id\x12,\n" +
+	"\x06change\x18\x02 \x01(\v2\x14.splav.ledger.ChangeR\x06change\"\x90\x01\n" +
 	"\n" +
 	"MoveStarts\x126\n" +
 	"\x05moves\x18\x01 \x03(\v2 .splav.partition.MoveStarts.MoveR\x05moves\x1aJ\n" +
@@ -878,7 +1018,7 @@ func file_partition_partitionpb_command_proto_rawDescGZIP() []byte {
 	return file_partition_partitionpb_command_proto_rawDescData
 }
 
-var file_partition_partitionpb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_partition_partitionpb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_partition_partitionpb_command_proto_goTypes = []any{
 	(*Command)(nil),         // 0: splav.partition.Command
 	(*Target)(nil),          // 1: splav.partition.Target
@@ -887,26 +1027,31 @@ var file_partition_partitionpb_command_proto_goTypes = []any{
 	(*PartitionID)(nil),     // 4: splav.partition.PartitionID
 	(*Definition)(nil),      // 5: splav.partition.Definition
 	(*Config)(nil),          // 6: splav.partition.Config
-	(*MoveStarts)(nil),      // 7: splav.partition.MoveStarts
-	(*ExpireProducers)(nil), // 8: splav.partition.ExpireProducers
-	(*MoveStarts_Move)(nil), // 9: splav.partition.MoveStarts.Move
+	(*Jobs)(nil),            // 7: splav.partition.Jobs
+	(*MoveStarts)(nil),      // 8: splav.partition.MoveStarts
+	(*ExpireProducers)(nil), // 9: splav.partition.ExpireProducers
+	(*MoveStarts_Move)(nil), // 10: splav.partition.MoveStarts.Move
+	(*ledgerpb.Change)(nil), // 11: splav.ledger.Change
 }
 var file_partition_partitionpb_command_proto_depIdxs = []int32{
 	1,  // 0: splav.partition.Command.appends:type_name -> splav.partition.Target
 	2,  // 1: splav.partition.Command.change:type_name -> splav.partition.Change
 	3,  // 2: splav.partition.Change.reconcile:type_name -> splav.partition.Reconcile
-	7,  // 3: splav.partition.Change.move_starts:type_name -> splav.partition.MoveStarts
-	8,  // 4: splav.partition.Change.expire_producers:type_name -> splav.partition.ExpireProducers
-	5,  // 5: splav.partition.Reconcile.define:type_name -> splav.partition.Definition
-	4,  // 6: splav.partition.Definition.id:type_name -> splav.partition.PartitionID
-	6,  // 7: splav.partition.Definition.config:type_name -> splav.partition.Config
-	9,  // 8: splav.partition.MoveStarts.moves:type_name -> splav.partition.MoveStarts.Move
-	4,  // 9: splav.partition.MoveStarts.Move.id:type_name -> splav.partition.PartitionID
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	8,  // 3: splav.partition.Change.move_starts:type_name -> splav.partition.MoveStarts
+	9,  // 4: splav.partition.Change.expire_producers:type_name -> splav.partition.ExpireProducers
+	7,  // 5: splav.partition.Change.jobs:type_name -> splav.partition.Jobs
+	5,  // 6: splav.partition.Reconcile.define:type_name -> splav.partition.Definition
+	4,  // 7: splav.partition.Definition.id:type_name -> splav.partition.PartitionID
+	6,  // 8: splav.partition.Definition.config:type_name -> splav.partition.Config
+	4,  // 9: splav.partition.Jobs.id:type_name -> splav.partition.PartitionID
+	11, // 10: splav.partition.Jobs.change:type_name -> splav.ledger.Change
+	10, // 11: splav.partition.MoveStarts.moves:type_name -> splav.partition.MoveStarts.Move
+	4,  // 12: splav.partition.MoveStarts.Move.id:type_name -> splav.partition.PartitionID
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_partition_partitionpb_command_proto_init() }
@@ -919,6 +1064,7 @@ func file_partition_partitionpb_command_proto_init() {
 		(*Change_Reconcile)(nil),
 		(*Change_MoveStarts)(nil),
 		(*Change_ExpireProducers)(nil),
+		(*Change_Jobs)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -926,7 +1072,7 @@ func file_partition_partitionpb_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_partition_partitionpb_command_proto_rawDesc), len(file_partition_partitionpb_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -108,8 +108,10 @@ type PartitionState struct {
 	ClockMs int64         `protobuf:"varint,3,opt,name=clock_ms,json=clockMs,proto3" json:"clock_ms,omitempty"`
 	Epochs  []*EpochStart `protobuf:"bytes,4,rep,name=epochs,proto3" json:"epochs,omitempty"`
 	// The longest silent first, then those with an open transaction, the oldest first.
-	Producers     []*Producer `protobuf:"bytes,5,rep,name=producers,proto3" json:"producers,omitempty"`
-	Log           *LogCopy    `protobuf:"bytes,6,opt,name=log,proto3" json:"log,omitempty"`
+	Producers []*Producer `protobuf:"bytes,5,rep,name=producers,proto3" json:"producers,omitempty"`
+	Log       *LogCopy    `protobuf:"bytes,6,opt,name=log,proto3" json:"log,omitempty"`
+	// An encoded splav.ledger.State, if the partition has one.
+	Jobs          []byte `protobuf:"bytes,16,opt,name=jobs,proto3" json:"jobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -182,6 +184,13 @@ func (x *PartitionState) GetProducers() []*Producer {
 func (x *PartitionState) GetLog() *LogCopy {
 	if x != nil {
 		return x.Log
+	}
+	return nil
+}
+
+func (x *PartitionState) GetJobs() []byte {
+	if x != nil {
+		return x.Jobs
 	}
 	return nil
 }
@@ -577,7 +586,7 @@ const file_partition_partitionpb_manifest_proto_rawDesc = "" +
 	"\x10metadata_version\x18\x04 \x01(\x04R\x0fmetadataVersion\x12?\n" +
 	"\n" +
 	"partitions\x18\x05 \x03(\v2\x1f.splav.partition.PartitionStateR\n" +
-	"partitions\"\x94\x02\n" +
+	"partitions\"\xa8\x02\n" +
 	"\x0ePartitionState\x12;\n" +
 	"\n" +
 	"definition\x18\x01 \x01(\v2\x1b.splav.partition.DefinitionR\n" +
@@ -586,7 +595,8 @@ const file_partition_partitionpb_manifest_proto_rawDesc = "" +
 	"\bclock_ms\x18\x03 \x01(\x03R\aclockMs\x123\n" +
 	"\x06epochs\x18\x04 \x03(\v2\x1b.splav.partition.EpochStartR\x06epochs\x127\n" +
 	"\tproducers\x18\x05 \x03(\v2\x19.splav.partition.ProducerR\tproducers\x12*\n" +
-	"\x03log\x18\x06 \x01(\v2\x18.splav.partition.LogCopyR\x03log\"7\n" +
+	"\x03log\x18\x06 \x01(\v2\x18.splav.partition.LogCopyR\x03log\x12\x12\n" +
+	"\x04jobs\x18\x10 \x01(\fR\x04jobs\"7\n" +
 	"\aLogCopy\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\fR\x05state\":\n" +

@@ -1,0 +1,263 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/cluster"
+	"splav/protocol"
+	"splav/queue/ledger"
+	"splav/queue/queuepb"
+	"splav/settings"
+)
+
+// The headers of a dead letter. All but the reason, which is the worker's own, are Kafka's.
+const (
+	deadPrefix          = "__dlq.errors."
+	deadTopicHeader     = deadPrefix + "topic"
+	deadPartitionHeader = deadPrefix + "partition"
+	deadOffsetHeader    = deadPrefix + "offset"
+	deadGroupHeader     = deadPrefix + "group"
+	deadAttemptsHeader  = deadPrefix + "delivery.count"
+	deadMessageHeader   = deadPrefix + "message"
+	deadReasonHeader    = deadPrefix + "reason"
+)
+
+const (
+	// maxDying keeps expired jobs out of the ledger while it has this many to bury.
+	maxDying = 10_000
+	// One append takes at most so many dead letters, and no more once it has so many bytes.
+	lettersAtOnce     = 1000
+	letterBytesAtOnce = 8 << 20
+	// quietFailures is how many attempts may fail, as in a failover, before that is logged.
+	quietFailures = 3
+)
+
+// The kinds of ledger.Token.
+const (
+	tokenOfID byte = iota
+	tokenOfSource
+	tokenOfRetry
+)
+
+func causeMessage(cause ledger.Cause) string {
+	switch cause {
+	case ledger.Rejected:
+		return "Offset rejected by client."
+	case ledger.Exhausted:
+		return "Offset delivery count exceeded the threshold."
+	default:
+		return "Offset expired before it was accepted."
+	}
+}
+
+// startBurying marks expired jobs, and sees to it that marked ones become dead letters.
+func (d *Dispatcher) startBurying() {
+	standing, _ := d.jobs.Standing(d.group)
+	if len(d.doomed) > 0 && standing.Dying < maxDying && !d.committing {
+		count := min(len(d.doomed), maxDying)
+		for _, offset := range d.doomed[:count] {
+			d.commit().retry(ledger.Try{Offset: offset, Cause: ledger.Expired})
+			d.locks[offset] = lock{settling: true}
+		}
+		if d.doomed = d.doomed[count:]; len(d.doomed) == 0 {
+			d.doomed = nil
+		}
+	}
+	if standing.Dying > 0 && !d.burying {
+		d.burying = true
+		d.helpers.Go(d.buryAll)
+	}
+}
+
+// buryAll keeps trying: a job stays until its dead letter is stored.
+func (d *Dispatcher) buryAll() {
+	for failures := 0; d.alive.Err() == nil; {
+		changed := d.engine.cluster.Changed()
+		err := d.burySome()
+		if err == nil {
+			_ = d.do(func() error { d.burying = false; return nil }) // starts again if there are more
+			return
+		}
+		if failures++; failures == quietFailures {
+			d.engine.logger.Warn("Jobs are kept until their dead-letter topic takes them", "partition", d.partition.String(), "group", d.group, "cause", err)
+		}
+		select {
+		case <-changed:
+		case <-time.After(failurePause):
+		case <-d.alive.Done():
+		}
+	}
+}
+
+// burySome goes by serial, so the dead-letter partition can tell a copy by one number.
+func (d *Dispatcher) burySome() error {
+	leave, err := d.engine.holds.pass(d.alive)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	tries := d.jobs.Dying(d.group, lettersAtOnce)
+	if config := d.engine.Config(d.group); config.DeadLetterTopic != "" && len(tries) > 0 {
+		if tries, err = d.sendLetters(tries, &config); err != nil {
+			return err
+		}
+	}
+	var commit *Commit
+	err = d.do(func() error {
+		for _, try := range tries {
+			commit = d.commit()
+			commit.settle(try.Offset, 1)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return commit.Wait(d.alive)
+}
+
+// sendLetters returns the first of the tries: those whose dead letters are stored.
+func (d *Dispatcher) sendLetters(tries []ledger.Try, config *settings.ShareGroup) ([]ledger.Try, error) {
+	topic, err := d.engine.deadLetterTopic(d.alive, config.DeadLetterTopic)
+	if err != nil {
+		return nil, err
+	}
+	id := d.partition.ID()
+	if topic.ID == id.Topic {
+		return nil, fmt.Errorf("%w: %s is the group's own dead-letter topic", kerr.InvalidConfig, topic.Name)
+	}
+	source := ledger.NewToken(tokenOfSource, fmt.Appendf(nil, "%x %d %s", id.Topic, id.Index, d.group))
+	letters, bytes := new(queuepb.Append), 0
+	for rest := tries; len(rest) > 0 && bytes < letterBytesAtOnce; {
+		// Each stretch of rising offsets is read in one pass.
+		offsets := []int64{rest[0].Offset}
+		for len(offsets) < len(rest) && rest[len(offsets)].Offset > offsets[len(offsets)-1] {
+			offsets = append(offsets, rest[len(offsets)].Offset)
+		}
+		add := func(job *protocol.Record) {
+			batch := d.letter(rest[0], job)
+			letters.Batches = append(letters.Batches, &queuepb.Append_Batch{Records: batch, Token: source[:], Serial: rest[0].Serial})
+			rest, bytes = rest[1:], bytes+len(batch)
+		}
+		after := len(rest) - len(offsets)
+		if config.CopyDeadLetters {
+			err = records(d.partition, offsets, func(job *protocol.Record) bool {
+				for rest[0].Offset < job.Offset {
+					add(&protocol.Record{})
+				}
+				add(job)
+				return bytes < letterBytesAtOnce
+			})
+		}
+		if err != nil {
+			return nil, err
+		}
+		for len(rest) > after && bytes < letterBytesAtOnce {
+			add(&protocol.Record{})
+		}
+	}
+	reply, err := d.engine.ask(d.alive, topic, id.Index%int32(len(topic.Partitions)), "", &queuepb.Request{Kind: &queuepb.Request_Append{Append: letters}})
+	if err != nil {
+		return nil, err
+	}
+	stored := slices.IndexFunc(reply.Results, func(r *queuepb.Result) bool { return r.Failure != nil })
+	switch stored {
+	case 0:
+		return nil, errorOf(reply.Results[0].Failure)
+	case -1:
+		stored = len(reply.Results)
+	}
+	return tries[:stored], nil
+}
+
+func (d *Dispatcher) letter(try ledger.Try, job *protocol.Record) protocol.Batch {
+	headers := slices.DeleteFunc(decodeHeaders(job.Headers), func(h kmsg.Header) bool { return strings.HasPrefix(h.Key, deadPrefix) })
+	add := func(key, value string) { headers = append(headers, kmsg.Header{Key: key, Value: []byte(value)}) }
+	add(deadTopicHeader, d.partition.TopicName())
+	add(deadPartitionHeader, strconv.Itoa(int(d.partition.ID().Index)))
+	add(deadOffsetHeader, strconv.FormatInt(try.Offset, 10))
+	add(deadGroupHeader, d.group)
+	add(deadAttemptsHeader, strconv.Itoa(int(try.Attempts)))
+	add(deadMessageHeader, causeMessage(try.Cause))
+	if try.Reason != "" {
+		add(deadReasonHeader, try.Reason)
+	}
+	return protocol.NewBatch([]protocol.Record{{Timestamp: time.Now().UnixMilli(), Key: job.Key, Value: job.Value, Headers: protocol.EncodeHeaders(headers)}})
+}
+
+func (e *Engine) deadLetterTopic(ctx context.Context, name string) (*cluster.Topic, error) {
+	if e.cluster.Image().Topic(name) == nil && e.cluster.Settings().ShareGroups.AutoCreateDeadLetters {
+		wanted := cluster.NewTopic{Name: name, Partitions: cluster.Default, ReplicationFactor: cluster.Default, Configs: map[string]string{settings.DeadLettersConfig: "true"}}
+		if err := e.cluster.CreateTopics(ctx, []cluster.NewTopic{wanted}, false)[0].Err; err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+			return nil, err
+		}
+	}
+	if topic := e.cluster.Image().Topic(name); topic != nil {
+		return topic, nil
+	}
+	return nil, fmt.Errorf("%w: the dead-letter topic %s does not exist", kerr.UnknownTopicOrPartition, name)
+}
+
+// holds lets a backup see no job on its way to or from a dead-letter topic.
+type holds struct {
+	mu      sync.Mutex
+	held    int
+	passing int
+	changed chan struct{}
+}
+
+// await changes a count once a condition holds. Both run under the lock.
+func (h *holds) await(ctx context.Context, condition func() bool, change func()) error {
+	for {
+		h.mu.Lock()
+		if condition() {
+			change()
+			if h.changed != nil {
+				close(h.changed)
+				h.changed = nil
+			}
+			h.mu.Unlock()
+			return nil
+		}
+		if h.changed == nil {
+			h.changed = make(chan struct{})
+		}
+		changed := h.changed
+		h.mu.Unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return timedOut(ctx)
+		}
+	}
+}
+
+func (h *holds) change(change func()) {
+	_ = h.await(context.Background(), func() bool { return true }, change)
+}
+
+func (h *holds) pass(ctx context.Context) (leave func(), err error) {
+	err = h.await(ctx, func() bool { return h.held == 0 }, func() { h.passing++ })
+	return func() { h.change(func() { h.passing-- }) }, err
+}
+
+// HoldDeadLetters keeps this node from storing or retrying dead letters until release,
+// or for at most longest. It returns once none is half done, or that time is up.
+func (e *Engine) HoldDeadLetters(longest time.Duration) (release func()) {
+	h := &e.holds
+	ctx, cancel := context.WithTimeout(e.running, longest)
+	h.change(func() { h.held++ })
+	context.AfterFunc(ctx, func() { h.change(func() { h.held-- }) })
+	_ = h.await(ctx, func() bool { return h.passing == 0 }, func() {})
+	return cancel
+}
