@@ -2,16 +2,17 @@ package splav
 
 import (
 	"cmp"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"net/url"
 	"strings"
 	"sync"
 
-	"splav/auth"
 	"splav/console"
+	"splav/disk"
+	"splav/group/lag"
 )
 
 // DefaultHTTPListen is where the splav command serves HTTP beside DefaultListen.
@@ -39,6 +40,9 @@ func (n *Node) startHTTP(config *Config, logger *slog.Logger) (err error) {
 		}
 	}
 	listener, scheme := config.HTTPListener, "http"
+	if secured := n.authenticator.HTTPTLS(); secured != nil {
+		listener, scheme = tls.NewListener(listener, secured), "https"
+	}
 
 	host, port, _ := net.SplitHostPort(listener.Addr().String())
 	if named, _, err := net.SplitHostPort(config.HTTPListen); err == nil {
@@ -57,6 +61,7 @@ func (n *Node) startHTTP(config *Config, logger *slog.Logger) (err error) {
 		Hosts:  append([]string{host, advertised.Hostname(), n.advertised.Host}, config.HTTPHosts...),
 		Logger: logger,
 	})
+	config.FS = disk.Timed(config.FS, n.http.server.ObserveSync)
 	n.http.task.Go(func() {
 		if err := n.http.server.Serve(listener); err != nil {
 			n.fail(fmt.Errorf("serving HTTP: %w", err))
@@ -67,21 +72,22 @@ func (n *Node) startHTTP(config *Config, logger *slog.Logger) (err error) {
 
 // openHTTP gives the server the node's parts, once they all run.
 func (n *Node) openHTTP() {
+	meter := lag.NewMeter(n.host, n.cluster) // peers ask a node without HTTP too
 	if n.http.server == nil {
 		return
 	}
 	n.broker.AdvertiseHTTP(n.http.url)
+	n.broker.Server().Observe(n.http.server.ObserveRequest)
 	n.http.server.Ready(console.Parts{
+		Broker:       n.broker,
+		Lag:          meter,
 		Host:         n.host,
 		Cluster:      n.cluster,
 		Groups:       n.groups,
 		Transactions: n.transactions,
 
-		Authorizer: n.authorizer,
-		Authenticate: func(r *http.Request) (auth.Caller, error) {
-			host, _, _ := net.SplitHostPort(r.RemoteAddr)
-			return auth.Caller{Principal: auth.Anonymous, Host: host}, nil
-		},
+		Authorizer:   n.authorizer,
+		Authenticate: n.authenticator.HTTP,
 	})
 }
 

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"strconv"
@@ -19,21 +18,26 @@ import (
 	"splav/disk"
 	"splav/group"
 	"splav/partition"
+	"splav/protocol"
+	"splav/queue"
 	"splav/replication"
-	"splav/settings"
 	"splav/txn"
 )
 
 // Node is a running node.
 type Node struct {
-	advertised cluster.Address
-	http       httpSide
+	advertised    cluster.Address
+	endpoints     []cluster.Endpoint
+	listeners     []protocol.Listener
+	authenticator *auth.Authenticator
+	http          httpSide
 
 	host         *replication.Host
 	store        *partition.Store
 	cluster      *cluster.Cluster
 	authorizer   *auth.Authorizer
 	users        *auth.Users
+	queues       *queue.Engine
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
 	broker       *broker.Broker
@@ -56,7 +60,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err := n.start(ctx, &config); err != nil {
 		n.end(nil)
 		n.stopHTTP()
-		config.closeListeners()
+		n.closePorts(&config)
 		return nil, err
 	}
 	return n, nil
@@ -67,14 +71,14 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 		config.FS = disk.OS
 	}
 	logger := cmp.Or(config.Logger, slog.Default())
-	values, err := settings.NewBroker(config.Settings)
+	values, err := config.BrokerSettings()
 	if err != nil {
 		return err
 	}
 	if err := config.check(); err != nil {
 		return err
 	}
-	if n.advertised, err = config.bind(); err != nil {
+	if err := n.openPorts(config, &values.Security, logger); err != nil {
 		return err
 	}
 	if err := n.startHTTP(config, logger); err != nil {
@@ -96,21 +100,22 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(n.alive, cancel)()
-	n.cluster, err = cluster.Start(ctx, cluster.Options{Host: n.host, Store: n.store, Settings: values, Advertise: n.advertised, Logger: logger})
+	n.cluster, err = cluster.Start(ctx, cluster.Options{Host: n.host, Store: n.store, Settings: values, Advertise: n.advertised, Endpoints: n.endpoints, Logger: logger})
 	if err != nil {
 		return errors.Join(cmp.Or(context.Cause(n.alive), err), n.closeStorage())
 	}
 
-	n.authorizer, n.users = auth.NewAuthorizer(n.cluster, auth.Policy{}), auth.NewUsers(n.cluster)
+	if err := n.startAccess(ctx, config, values, logger); err != nil {
+		n.cluster.Close()
+		return errors.Join(err, n.closeStorage())
+	}
+	n.queues = queue.New(queue.Options{Cluster: n.cluster, Host: n.host, Store: n.store, Authorizer: n.authorizer, Logger: logger})
 	n.groups = group.NewCoordinator(group.Options{Cluster: n.cluster, Settings: values, Logger: logger})
 	n.transactions = txn.NewCoordinator(txn.Options{Cluster: n.cluster, Host: n.host, Settings: values, Logger: logger, MarkOffsets: n.groups.Mark})
 	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Authorizer: n.authorizer, Users: n.users, Settings: values, Logger: logger})
+	n.authenticator.Ready(n.users)
 	n.openHTTP()
-	n.tasks.Go(func() {
-		if err := n.broker.Serve(config.Listener); err != nil {
-			n.fail(fmt.Errorf("serving clients: %w", err))
-		}
-	})
+	n.serveClients()
 	n.host.Ready()
 	return nil
 }
@@ -152,6 +157,7 @@ func (n *Node) stop() error {
 	n.broker.Close()
 	n.transactions.Close()
 	n.groups.Close()
+	n.queues.Close()
 	n.cluster.Close()
 	return n.closeStorage()
 }

@@ -13,6 +13,7 @@ import (
 	"splav/cluster"
 	"splav/partition"
 	"splav/protocol"
+	"splav/queue/ledger"
 	"splav/settings"
 )
 
@@ -32,6 +33,7 @@ type producer struct {
 	unconfirmed unconfirmed
 	timeout     sharedTimeout
 	appends     []partition.Append // reused by every request
+	jobHeaders  ledger.Checker
 }
 
 func (b *Broker) newProducer() protocol.Pipeline { return &producer{broker: b} }
@@ -74,7 +76,11 @@ func (p *producer) admit(client protocol.Client, request *kmsg.ProduceRequest, r
 				batch.partition, batch.err = p.broker.cluster.Local(topic, sent.Partition)
 			}
 			if batch.err == nil {
-				batch.records, batch.err = p.broker.validate(&validator, sent.Records, batchRules(batch.partition.Config(), now))
+				config := batch.partition.Config()
+				rules := batchRules(config, now)
+				p.jobHeaders, rules.Headers = ledger.NewChecker(&config, now), &p.jobHeaders
+				batch.records, batch.err = p.broker.validate(&validator, sent.Records, rules)
+				batch.scheduled = p.jobHeaders.Found
 			}
 			reply.batches = append(reply.batches, batch)
 		}
@@ -144,8 +150,10 @@ func (p *producer) gather(batches []producedBatch, shard *partition.Shard, acksA
 	p.appends = p.appends[:0]
 	for i := range batches {
 		if batch := &batches[i]; batch.err == nil && batch.partition.Shard() == shard {
+			p.broker.traffic.noteProduced(batch.records)
 			p.appends = append(p.appends, partition.Append{
 				Partition: batch.partition, Batch: batch.records, AcksAll: acksAll, Follows: batch.follows, Consent: batch.consent,
+				Jobs: ledger.Tag{Scheduled: batch.scheduled},
 			})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"splav/log"
 	"splav/partition/partitionpb"
 	"splav/protocol"
 	"splav/queue/ledger"
@@ -53,6 +54,7 @@ type target struct {
 	stamp   Stamp
 	bumped  bool
 	jobs    ledger.Tag
+	origin  log.Origin
 }
 
 // command is an entry's content. Its batches alias the entry.

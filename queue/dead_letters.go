@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -100,12 +99,7 @@ func (d *Dispatcher) buryAll() {
 }
 
 // burySome goes by serial, so the dead-letter partition can tell a copy by one number.
-func (d *Dispatcher) burySome() error {
-	leave, err := d.engine.holds.pass(d.alive)
-	if err != nil {
-		return err
-	}
-	defer leave()
+func (d *Dispatcher) burySome() (err error) {
 	tries := d.jobs.Dying(d.group, lettersAtOnce)
 	if config := d.engine.Config(d.group); config.DeadLetterTopic != "" && len(tries) > 0 {
 		if tries, err = d.sendLetters(tries, &config); err != nil {
@@ -136,6 +130,10 @@ func (d *Dispatcher) sendLetters(tries []ledger.Try, config *settings.ShareGroup
 	if topic.ID == id.Topic {
 		return nil, fmt.Errorf("%w: %s is the group's own dead-letter topic", kerr.InvalidConfig, topic.Name)
 	}
+	copies := config.CopyDeadLetters && d.engine.authorizer.MayCopyDeadLetter(config.DeadLetterNamer, d.partition.TopicName())
+	if config.CopyDeadLetters && !copies && d.partition.Config().Queue { // settling would erase the only copy
+		return nil, fmt.Errorf("%w: whoever named the dead-letter topic may not read the queue", kerr.TopicAuthorizationFailed)
+	}
 	source := ledger.NewToken(tokenOfSource, fmt.Appendf(nil, "%x %d %s", id.Topic, id.Index, d.group))
 	letters, bytes := new(queuepb.Append), 0
 	for rest := tries; len(rest) > 0 && bytes < letterBytesAtOnce; {
@@ -150,7 +148,7 @@ func (d *Dispatcher) sendLetters(tries []ledger.Try, config *settings.ShareGroup
 			rest, bytes = rest[1:], bytes+len(batch)
 		}
 		after := len(rest) - len(offsets)
-		if config.CopyDeadLetters {
+		if copies {
 			err = records(d.partition, offsets, func(job *protocol.Record) bool {
 				for rest[0].Offset < job.Offset {
 					add(&protocol.Record{})
@@ -206,58 +204,4 @@ func (e *Engine) deadLetterTopic(ctx context.Context, name string) (*cluster.Top
 		return topic, nil
 	}
 	return nil, fmt.Errorf("%w: the dead-letter topic %s does not exist", kerr.UnknownTopicOrPartition, name)
-}
-
-// holds lets a backup see no job on its way to or from a dead-letter topic.
-type holds struct {
-	mu      sync.Mutex
-	held    int
-	passing int
-	changed chan struct{}
-}
-
-// await changes a count once a condition holds. Both run under the lock.
-func (h *holds) await(ctx context.Context, condition func() bool, change func()) error {
-	for {
-		h.mu.Lock()
-		if condition() {
-			change()
-			if h.changed != nil {
-				close(h.changed)
-				h.changed = nil
-			}
-			h.mu.Unlock()
-			return nil
-		}
-		if h.changed == nil {
-			h.changed = make(chan struct{})
-		}
-		changed := h.changed
-		h.mu.Unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return timedOut(ctx)
-		}
-	}
-}
-
-func (h *holds) change(change func()) {
-	_ = h.await(context.Background(), func() bool { return true }, change)
-}
-
-func (h *holds) pass(ctx context.Context) (leave func(), err error) {
-	err = h.await(ctx, func() bool { return h.held == 0 }, func() { h.passing++ })
-	return func() { h.change(func() { h.passing-- }) }, err
-}
-
-// HoldDeadLetters keeps this node from storing or retrying dead letters until release,
-// or for at most longest. It returns once none is half done, or that time is up.
-func (e *Engine) HoldDeadLetters(longest time.Duration) (release func()) {
-	h := &e.holds
-	ctx, cancel := context.WithTimeout(e.running, longest)
-	h.change(func() { h.held++ })
-	context.AfterFunc(ctx, func() { h.change(func() { h.held-- }) })
-	_ = h.await(ctx, func() bool { return h.passing == 0 }, func() {})
-	return cancel
 }

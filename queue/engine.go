@@ -18,6 +18,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"splav/auth"
 	"splav/cluster"
 	"splav/partition"
 	"splav/queue/ledger/ledgerpb"
@@ -36,23 +37,24 @@ var errStopped = fmt.Errorf("%w: the partition's jobs are no longer dispatched h
 
 // Options configure an Engine.
 type Options struct {
-	Cluster *cluster.Cluster
-	Host    *replication.Host
-	Store   *partition.Store
-	Logger  *slog.Logger
+	Cluster    *cluster.Cluster
+	Host       *replication.Host
+	Store      *partition.Store
+	Authorizer *auth.Authorizer
+	Logger     *slog.Logger
 }
 
-// Engine is one node's part in all queues. Its errors wrap a *kerr.Error. It does not authorise.
+// Engine is one node's part in all queues. Its errors wrap a *kerr.Error. Its callers authorise requests.
 type Engine struct {
-	cluster *cluster.Cluster
-	host    *replication.Host
-	store   *partition.Store
-	logger  *slog.Logger
+	cluster    *cluster.Cluster
+	host       *replication.Host
+	store      *partition.Store
+	authorizer *auth.Authorizer
+	logger     *slog.Logger
 
 	running context.Context
 	stop    context.CancelFunc
 	tasks   sync.WaitGroup
-	holds   holds
 	turn    atomic.Uint32 // spreads sends and receives over partitions
 
 	mu          sync.Mutex
@@ -70,7 +72,7 @@ type subject struct {
 // New starts an Engine, which runs until Close.
 func New(o Options) *Engine {
 	e := &Engine{
-		cluster: o.Cluster, host: o.Host, store: o.Store, logger: o.Logger,
+		cluster: o.Cluster, host: o.Host, store: o.Store, authorizer: o.Authorizer, logger: o.Logger,
 		dispatchers: map[subject]*Dispatcher{}, busy: map[subject]chan struct{}{},
 	}
 	e.running, e.stop = context.WithCancel(context.Background())

@@ -165,11 +165,6 @@ func (e *Engine) retry(ctx context.Context, name string, letters []Job, retried 
 	if !e.Config(name).CopyDeadLetters {
 		return fmt.Errorf("%w: the dead letters of %s do not hold their jobs, as errors.deadletterqueue.copy.record.enable is false", kerr.PolicyViolation, name)
 	}
-	leave, err := e.holds.pass(ctx)
-	if err != nil {
-		return err
-	}
-	defer leave()
 	sent, byPartition := make([]Sent, len(letters)), map[int32][]outgoing{}
 	for i, letter := range letters {
 		index := letter.Origin.Partition % int32(len(topic.Partitions))

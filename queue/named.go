@@ -34,7 +34,7 @@ func (e *Engine) Create(ctx context.Context, spec Spec) error {
 		},
 	}
 	dead := jobs
-	dead.Name, dead.Partitions, dead.Configs = e.ownDeadLetterTopic(spec.Name), 1, maps.Clone(jobs.Configs)
+	dead.Name, dead.Partitions, dead.Configs = e.DeadLetterTopicOf(spec.Name), 1, maps.Clone(jobs.Configs)
 	dead.Configs[settings.DeadLettersConfig] = "true"
 	if spec.MaxLength > 0 {
 		jobs.Configs[settings.MaxLengthConfig] = strconv.FormatInt((spec.MaxLength-1)/int64(jobs.Partitions)+1, 10)
@@ -58,7 +58,8 @@ func (e *Engine) Create(ctx context.Context, spec Spec) error {
 	return e.cluster.CreateTopics(ctx, []cluster.NewTopic{jobs}, false)[0].Err
 }
 
-func (e *Engine) ownDeadLetterTopic(name string) string {
+// DeadLetterTopicOf names the dead-letter topic that Create gives a queue.
+func (e *Engine) DeadLetterTopicOf(name string) string {
 	return cmp.Or(e.cluster.Settings().ShareGroups.DeadLetterPrefix, "dlq.") + name
 }
 
@@ -148,7 +149,7 @@ func (e *Engine) Delete(ctx context.Context, name string) error {
 		return err
 	}
 	doomed := []cluster.TopicRef{{ID: topic.ID}}
-	if dead := e.cluster.Image().Topic(e.ownDeadLetterTopic(name)); dead != nil && isQueue(dead) && e.configOf(dead).TakesDeadLetters {
+	if dead := e.cluster.Image().Topic(e.DeadLetterTopicOf(name)); dead != nil && isQueue(dead) && e.configOf(dead).TakesDeadLetters {
 		doomed = append(doomed, cluster.TopicRef{ID: dead.ID})
 	}
 	for _, deleted := range e.cluster.DeleteTopics(ctx, doomed) {

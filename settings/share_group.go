@@ -20,6 +20,7 @@ type ShareGroup struct {
 
 	DeadLetterTopic string // empty: jobs that are given up are dropped
 	CopyDeadLetters bool
+	DeadLetterNamer string
 
 	Backoff    []time.Duration
 	Filter     []Pattern
@@ -33,6 +34,7 @@ const (
 	OffsetResetConfig     = "share.auto.offset.reset"
 	IsolationConfig       = "share.isolation.level"
 	DeadLetterTopicConfig = "errors.deadletterqueue.topic.name"
+	DeadLetterNamerConfig = "splav.deadletter.named.by"
 	BackoffConfig         = "splav.retry.backoff"
 	FilterConfig          = "splav.filter"
 	OrderingConfig        = "splav.ordering"
@@ -108,6 +110,8 @@ var shareConfigTable = []row[groupConfigs]{
 		"Where jobs go that are rejected, expired or out of attempts. Unset, they are dropped."},
 	{"errors.deadletterqueue.copy.record.enable", "true", boolean(func(g *groupConfigs, on bool) { g.share.CopyDeadLetters = on }),
 		"Whether a dead letter keeps the job's key, value and headers. Kafka's default is false."},
+	{DeadLetterNamerConfig, "", text("a host and a principal", func(g *groupConfigs, namer string) error { g.share.DeadLetterNamer = namer; return nil }),
+		"Set by the node. A job is copied only from a topic that this caller may read."},
 	{BackoffConfig, "", parsedList("a list of durations, such as 1m,5m,15m", setBackoff),
 		"How long a job waits after its first failure, its second and so on. The last one repeats."},
 	{FilterConfig, "", parsedList("a list of PATTERN or header:NAME=PATTERN", func(g *groupConfigs, items []string) (err error) {

@@ -139,17 +139,3 @@ func (l *Ledger) loadGroup(saved *ledgerpb.Group) bool {
 	l.groups[string(saved.Name)] = g
 	return saved.Start >= 0 && len(saved.Full)%2 == 0
 }
-
-// Rewind returns a saved ledger whose groups are as an earlier one had them. What
-// it says of the records stays, so it still goes with the later log.
-func Rewind(saved, earlier []byte) ([]byte, error) {
-	if len(saved) == 0 {
-		return nil, nil
-	}
-	var state, before ledgerpb.State
-	if proto.Unmarshal(saved, &state) != nil || proto.Unmarshal(earlier, &before) != nil {
-		return nil, errMalformed
-	}
-	state.Groups = before.Groups
-	return proto.Marshal(&state)
-}
