@@ -85,6 +85,7 @@ func (n *Node) openHTTP() {
 		Cluster:      n.cluster,
 		Groups:       n.groups,
 		Transactions: n.transactions,
+		Schemas:      n.schemas,
 
 		Authorizer:   n.authorizer,
 		Authenticate: n.authenticator.HTTP,

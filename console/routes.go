@@ -7,7 +7,10 @@ func (s *Server) Routes() []Route {
 	return slices.Concat(
 		s.healthRoutes(),
 		s.metricsRoutes(),
+		s.membershipRoutes(),
 
 		s.profileRoutes(),
+
+		s.schemaRoutes(),
 	)
 }
