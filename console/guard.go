@@ -89,13 +89,14 @@ func (s *Server) run(route *Route, w http.ResponseWriter, r *http.Request) error
 	if !route.Early && !s.ready.Load() {
 		return errStarting
 	}
-	call := &Call{Request: r}
+	call, limit := &Call{Request: r}, route.MaxBodyBytes
 	if !route.Needs.Open {
 		if err := s.admit(route.Needs, call); err != nil {
 			return err
 		}
+		limit = cmp.Or(limit, defaultMaxBodyBytes)
 	}
-	body := &meteredBody{server: s, Reader: http.MaxBytesReader(w, r.Body, cmp.Or(route.MaxBodyBytes, defaultMaxBodyBytes))}
+	body := &meteredBody{server: s, Reader: http.MaxBytesReader(w, r.Body, limit)}
 	defer body.release()
 	var err error
 	if call.Bytes, err = body.all(); err != nil {

@@ -83,6 +83,7 @@ func TestGuard(t *testing.T) {
 		{name: "profile without permission", request: heap, user: "bob", status: 403, reply: "CLUSTER_AUTHORIZATION_FAILED"},
 		{name: "profile", request: heap + "?debug=1", user: "admin", status: 200, reply: "heap profile"},
 		{name: "endless profile", request: "GET http://localhost/debug/pprof/profile?seconds=301", status: 400, reply: "1 to 300"},
+		{name: "stranger's body", request: "GET http://localhost/open", body: "x", user: "-", status: 413},
 		{name: "probe", request: "GET http://any.example/open", user: "-", status: 200},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -38,7 +38,8 @@ type Route struct {
 	// ContentType is that of replies and errors, if not application/json.
 	ContentType string
 
-	// MaxBodyBytes defaults to 1 MiB, and Timeout, which ends the Call, to 30 s.
+	// MaxBodyBytes defaults to 1 MiB, or to none if the route is open to Anyone.
+	// Timeout, which ends the Call, defaults to 30 s.
 	MaxBodyBytes int64
 	Timeout      time.Duration
 	// Early routes are served while the node still waits for its peers. They
