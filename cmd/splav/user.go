@@ -82,7 +82,8 @@ and is salted before it is sent. A new user may do nothing: see ` + "`splav acl 
 	cmd.MarkFlagsMutuallyExclusive("new-password-file", "generate")
 	setVariable(cmd, "generate", "")
 	return reporting(cmd, func(ctx context.Context, s *session, args []string) (report, error) {
-		done, password, err := setUser{User: args[0]}, rand.Text(), error(nil)
+		var err error
+		done, password := setUser{User: args[0]}, rand.Text()
 		if *generate {
 			done.Password = password
 		} else if password, err = newPassword(*path); err != nil {
