@@ -142,7 +142,7 @@ func TestTheCommandsTakeTheJavaClientsProperties(t *testing.T) {
 		"with --tls-ca":         {"--tls"},
 		"Check --sasl-user":     {"--tls-ca", n.ca, "--sasl-token-file", writeFile(t, "stale")},
 	} {
-		if said, err := splav(append(flags, "topic", "list", "--brokers", address)...).CombinedOutput(); err == nil || !strings.Contains(string(said), advice) {
+		if said, err := splav(append([]string{"topic", "list", "--brokers", address}, flags...)...).CombinedOutput(); err == nil || !strings.Contains(string(said), advice) {
 			t.Errorf("%v: want %q, got %v and:\n%s", flags, advice, err, said)
 		}
 	}

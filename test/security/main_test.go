@@ -70,7 +70,7 @@ func startNode(t *testing.T) *node {
 
 	var err error
 	n.Node, err = splav.Start(bounded(t), splav.Config{
-		DataDir: t.TempDir(), AdminPassword: password, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		DataDir: t.TempDir(), AdminPassword: password, Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 		Listen: "SASL_SSL://127.0.0.1:0,SASL_PLAINTEXT://127.0.0.1:0,SSL://127.0.0.1:0,BRIEF://127.0.0.1:0", HTTPListen: "127.0.0.1:0",
 		Settings: map[string]string{
 			"listener.security.protocol.map": "BRIEF:SASL_SSL", "listener.name.brief.connections.max.reauth.ms": "4000",
