@@ -55,6 +55,11 @@ var apis = map[kmsg.Key]versionRange{
 	kmsg.ListConfigResources:     {0, 1},
 	kmsg.DescribeTopicPartitions: {0, 0},
 
+	kmsg.SASLHandshake:        {0, 1},
+	kmsg.SASLAuthenticate:     {0, 2},
+	kmsg.DescribeClientQuotas: {0, 1},
+	kmsg.AlterClientQuotas:    {0, 1},
+
 	kmsg.ConsumerGroupHeartbeat: {0, 1},
 	kmsg.ConsumerGroupDescribe:  {0, 1},
 
@@ -111,6 +116,11 @@ var exercises = map[kmsg.Key]func(*testing.T, cluster, int16){
 	kmsg.DeleteACLs:                   exerciseDeleteACLs,
 	kmsg.DescribeUserSCRAMCredentials: exerciseDescribeUsers,
 	kmsg.AlterUserSCRAMCredentials:    exerciseAlterUsers,
+
+	kmsg.SASLHandshake:        exerciseSASLHandshake,
+	kmsg.SASLAuthenticate:     exerciseSASLAuthenticate,
+	kmsg.DescribeClientQuotas: exerciseClientQuotas,
+	kmsg.AlterClientQuotas:    exerciseClientQuotas,
 
 	kmsg.DeleteRecords:           exerciseDeleteRecords,
 	kmsg.AlterConfigs:            exerciseAlterConfigs,
