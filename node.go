@@ -19,6 +19,7 @@ import (
 	"splav/group"
 	"splav/partition"
 	"splav/protocol"
+	"splav/queue"
 	"splav/replication"
 	"splav/schema"
 	"splav/txn"
@@ -37,6 +38,7 @@ type Node struct {
 	cluster      *cluster.Cluster
 	authorizer   *auth.Authorizer
 	users        *auth.Users
+	queues       *queue.Engine
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
 	schemas      *schema.Registry
@@ -109,6 +111,7 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 		n.cluster.Close()
 		return errors.Join(err, n.closeStorage())
 	}
+	n.queues = queue.New(queue.Options{Cluster: n.cluster, Host: n.host, Store: n.store, Authorizer: n.authorizer, Logger: logger})
 	n.groups = group.NewCoordinator(group.Options{Cluster: n.cluster, Settings: values, Logger: logger})
 	n.transactions = txn.NewCoordinator(txn.Options{Cluster: n.cluster, Host: n.host, Settings: values, Logger: logger, MarkOffsets: n.groups.Mark})
 	n.schemas = schema.NewRegistry(schema.Options{Cluster: n.cluster, Host: n.host, Logger: logger})
@@ -158,6 +161,7 @@ func (n *Node) stop() error {
 	n.schemas.Close()
 	n.transactions.Close()
 	n.groups.Close()
+	n.queues.Close()
 	n.cluster.Close()
 	return n.closeStorage()
 }
