@@ -91,10 +91,13 @@ func makeFixture(t *testing.T, name string) {
 	for i := range int64(rolledRecords) {
 		must(bulk.ProduceSync(ctx, &kgo.Record{Topic: "rolled", Value: make([]byte, rolledBytes), Timestamp: time.UnixMilli(1000 + i)}).First())(t)
 	}
+	f.registerSchema()
+	f.fillQueue("early-jobs")
 	stop(t, f.node)
 
 	f = openFixture(t, dir, "")
 	f.commit("late", 4)
+	f.fillQueue("late-jobs")
 	f.transact("hangs", "left open", 3*time.Second)
 	f.produce(f.client("admin"), "logged")
 
@@ -121,6 +124,9 @@ func TestDataOfEveryFormatStillOpens(t *testing.T) {
 			f := openFixture(t, dir, "")
 			f.checkRecords()
 			f.checkSegments()
+			f.checkSchema()
+			f.checkQueue("early-jobs")
+			f.checkQueue("late-jobs")
 			f.checkOffsetsAndConfigs()
 		})
 	}

@@ -18,6 +18,7 @@ import (
 	"splav"
 	"splav/console"
 	"splav/protocol"
+	"splav/queue"
 	"splav/replication/memnet"
 	"splav/splavtest"
 )
@@ -91,6 +92,10 @@ func TestMetricsFollowWhatClientsDo(t *testing.T) {
 	must(stray.RequestWith(ctx, client.SeedBrokers()[0]))(t)
 	httpGet(t, node.HTTPURL()+"/debug/pprof/nothing")
 
+	must(0, node.Queues().Create(ctx, queue.Spec{Name: "q", Partitions: 1}))(t)
+	must(node.Queues().Send(ctx, "q", []queue.NewJob{{Value: []byte("a")}, {Value: []byte("b")}, {Value: []byte("c")}}))(t)
+	must(node.Queues().Receive(ctx, "q", 1, 20*time.Second))(t)
+
 	_, page := httpGet(t, node.HTTPURL()+"/metrics")
 	const many = 1e15
 	for series, want := range map[string][2]float64{
@@ -99,7 +104,9 @@ func TestMetricsFollowWhatClientsDo(t *testing.T) {
 		`splav_request_duration_seconds_count{api="Produce"}`:           {3, 3},
 		`splav_fsync_duration_seconds_count{scope="single"}`:            {3, many},
 		`splav_topic_end_offsets{topic="t"}`:                            {4, 4},
-		`splav_partitions_led`:                                          {3, 3},
+		`splav_partitions_led`:                                          {4, 5},
+		`splav_queue_jobs{queue="q",state="ready"}`:                     {2, 2},
+		`splav_queue_jobs{queue="q",state="running"}`:                   {1, 1},
 		`splav_partitions_offline`:                                      {0, 0},
 		`splav_ready`:                                                   {1, 1},
 		`splav_rebalances_total{cause="joined"}`:                        {1, 1},

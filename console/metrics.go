@@ -55,6 +55,7 @@ func (s *Server) scrape(call *Call) (*scrape, error) {
 	s.scrapePartitions(sc)
 	s.scrapeStorage(sc)
 	s.scrapeGroups(sc)
+	s.scrapeQueues(sc)
 	return sc, nil
 }
 

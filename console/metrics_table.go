@@ -62,6 +62,10 @@ var Metrics = []Metric{
 	{"splav_group_lag_records", Gauge, []string{"group", "topic"}, "Offsets after the committed ones, summed over partitions."},
 	{"splav_group_lag_seconds", Gauge, []string{"group", "topic"}, "Age of the oldest batch after a committed offset."},
 
+	{"splav_queue_jobs", Gauge, []string{"queue", "state"},
+		"Jobs that are ready, delayed, running or dead, in a queue whose first partition this node leads."},
+	{"splav_queue_oldest_job_seconds", Gauge, []string{"queue"}, "Age of the oldest job that is not settled, delayed ones included."},
+
 	{"splav_metrics_omitted", Gauge, []string{"subject"}, "Topics, groups, lags or queues left out of this scrape by the limit on series."},
 }
 

@@ -18,6 +18,7 @@ import (
 	"splav/cluster"
 	"splav/group"
 	"splav/group/lag"
+	"splav/queue"
 	"splav/replication"
 	"splav/schema"
 	"splav/txn"
@@ -50,6 +51,7 @@ type Options struct {
 // Parts are what a running node serves from.
 type Parts struct {
 	Broker       *broker.Broker
+	Queues       *queue.Engine
 	Lag          *lag.Meter
 	Host         *replication.Host
 	Cluster      *cluster.Cluster

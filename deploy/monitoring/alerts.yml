@@ -80,3 +80,18 @@ groups:
         annotations:
           summary: "Groups keep rebalancing ({{ $labels.cause }})"
           description: The nodes' logs name the group and the member.
+      - alert: SplavJobsDied
+        expr: delta(max by (job, queue) (splav_queue_jobs{state="dead"})[1h:]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Queue {{ $labels.queue }} has new dead jobs"
+          description: They were rejected, or used up their attempts, and wait for someone to look at them.
+      - alert: SplavQueueNotWorked
+        expr: |
+          max by (job, queue) (splav_queue_jobs{state="ready"}) > 0
+          and max by (job, queue) (splav_queue_jobs{state="running"}) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Queue {{ $labels.queue }} has {{ $value }} jobs ready and none running"
+          description: No worker is taking them.
