@@ -57,6 +57,9 @@ func (b *Broker) alter(
 		if mentions[a.Resource] > 1 {
 			errs[i] = fmt.Errorf("%w: the resource is named more than once", kerr.InvalidRequest)
 		} else if a.Edits, errs[i] = configEdits(r.Configs); errs[i] == nil {
+			errs[i] = b.vetDeadLetters(client, &a)
+		}
+		if errs[i] == nil {
 			alterations, asked = append(alterations, a), append(asked, i)
 		}
 	}

@@ -40,6 +40,7 @@ func TestKafkaAPIs(t *testing.T) {
 	t.Run("partial requests", s.tryPartialRequests)
 	t.Run("authorized operations", s.tryAuthorizedOperations)
 	t.Run("fetch sessions", s.tryFetchSessions)
+	t.Run("dead letters", s.tryDeadLetters)
 	t.Run("regular expressions", s.tryRegularExpressions)
 }
 
