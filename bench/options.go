@@ -46,10 +46,10 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.BatchBytes, "batch-bytes", commonDefaults.BatchBytes, "largest batch a producer makes")
 	flags.StringVar(&o.Codec, "codec", "", "none, gzip, snappy, lz4 or zstd (default: the workload's)")
 	flags.IntVar(&o.Partitions, "partitions", 0, "number of partitions (default: the workload's)")
-	flags.IntVar(&o.Clients, "clients", 0, "producers in chatty, groups in commits, members in rebalance (default: the workload's)")
-	flags.IntVar(&o.Rate, "rate", commonDefaults.Rate, "records a second in latency and backlog")
+	flags.IntVar(&o.Clients, "clients", 0, "producers in chatty, groups in commits, members in rebalance, workers in jobs and due (default: the workload's)")
+	flags.IntVar(&o.Rate, "rate", commonDefaults.Rate, "records a second in latency, backlog and due")
 	flags.IntVar(&o.LogMB, "log-mb", 0, "size of the log that replay and backlog read (default: the workload's)")
-	flags.IntVar(&o.Keys, "keys", commonDefaults.Keys, "distinct keys in compaction")
+	flags.IntVar(&o.Keys, "keys", commonDefaults.Keys, "distinct keys in compaction, jobs in delayed")
 	flags.IntVar(&o.MaxMB, "max-mb", commonDefaults.MaxMB, "end a measurement early once it has written this much, before replication")
 }
 

@@ -65,6 +65,15 @@ func Workloads() []Workload {
 		Name: "txns", Summary: "8 producers, transactions of ten 200 B records over 2 partitions", run: transactions,
 		defaults: Options{RecordBytes: 200, Clients: 8},
 	}, {
+		Name: "jobs", Summary: "200 B jobs through one partition to 8 workers of a share group", run: jobs,
+		defaults: jobDefaults,
+	}, {
+		Name: "due", Summary: "how late delayed jobs reach 8 workers, at a fixed 5,000 a second", run: due,
+		defaults: jobDefaults,
+	}, {
+		Name: "delayed", Summary: "hold 10 million delayed jobs in one partition", run: delayed,
+		defaults: Options{RecordBytes: 16, Partitions: 1}, Lengthy: true,
+	}, {
 		Name: "compaction", Summary: "compact a partition with 10 million keys, each written twice", run: compaction,
 		defaults: Options{RecordBytes: 16, Partitions: 1}, Lengthy: true,
 	}, {

@@ -43,7 +43,7 @@ func (c *Coordinator) Describe(ctx context.Context, ids []string) ([]classic.Des
 		if err != nil {
 			return err
 		}
-		if g.consumer != nil {
+		if g.consumer != nil || g.share != nil {
 			return fmt.Errorf("%w: group %q is not a classic group", kerr.GroupIDNotFound, g.id)
 		}
 		descriptions[i] = g.classic.Describe()

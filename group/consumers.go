@@ -36,7 +36,7 @@ func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, id string, request 
 func (t *table) consumerHeartbeat(step *coordinator.Step, id string, request *consumer.HeartbeatRequest) (consumer.HeartbeatResult, error) {
 	g, err := t.existingConsumer(id)
 	if err != nil {
-		if request.Epoch != consumer.JoinEpoch {
+		if request.Epoch != consumer.JoinEpoch || t.groups[id] != nil && t.groups[id].share != nil {
 			return consumer.HeartbeatResult{}, err
 		}
 		return t.upgrade(step, id, request)

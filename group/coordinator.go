@@ -3,7 +3,7 @@
 //
 // A table holds the groups of one partition of that topic. It owns what every
 // kind of group has: offsets, retention and limits. Membership is a state
-// machine of its own per protocol, in packages classic and consumer.
+// machine of its own per protocol, in packages classic, consumer and share.
 package group
 
 import (
@@ -20,6 +20,7 @@ import (
 	"splav/coordinator"
 	"splav/group/classic"
 	"splav/group/consumer"
+	"splav/group/share"
 	"splav/settings"
 )
 
@@ -45,6 +46,7 @@ type Coordinator struct {
 type config struct {
 	classic          classic.Config
 	consumer         consumer.Config
+	share            share.Config
 	maxMetadataBytes int
 	writeTimeout     time.Duration
 	retention        time.Duration

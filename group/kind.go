@@ -1,14 +1,18 @@
 package group
 
 import (
+	"fmt"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"splav/coordinator"
 	"splav/group/classic"
 	"splav/group/consumer"
+	"splav/group/share"
 )
 
-// membership is what both kinds of group do, which includes serving members of
+// membership is what every kind of group does, which includes answering members of
 // the classic protocol.
 type membership interface {
 	Join(step *coordinator.Step, request *classic.JoinRequest, room int, reply *coordinator.Reply[classic.JoinResult])
@@ -28,6 +32,9 @@ type membership interface {
 }
 
 func (g *group) members() membership {
+	if g.share != nil {
+		return shareMembership{g.share}
+	}
 	if g.consumer != nil {
 		return g.consumer
 	}
@@ -36,6 +43,9 @@ func (g *group) members() membership {
 
 // empty is weaker than Idle: a classic group may still expect members.
 func (g *group) empty() bool {
+	if g.share != nil {
+		return g.share.Idle()
+	}
 	if g.consumer != nil {
 		return g.consumer.Idle()
 	}
@@ -51,6 +61,9 @@ func (g *group) needs(topic string) bool {
 }
 
 func (g *group) listing() Listing {
+	if g.share != nil {
+		return Listing{g.id, "share", share.ProtocolType, string(g.share.State())}
+	}
 	if g.consumer != nil {
 		return Listing{g.id, "consumer", consumer.ProtocolType, string(g.consumer.State())}
 	}
@@ -59,6 +72,9 @@ func (g *group) listing() Listing {
 
 // admitCommit lets a classic member's commit count as a heartbeat.
 func (g *group) admitCommit(now time.Time, request *CommitRequest) error {
+	if g.share != nil {
+		return fmt.Errorf("%w: group %q is a share group", kerr.GroupIDNotFound, g.id)
+	}
 	if g.consumer == nil {
 		return g.classic.AdmitCommit(now, request.Caller)
 	}
@@ -80,9 +96,12 @@ func (t *table) admitFetch(query *Query) error {
 
 // eraseMembership yields the tombstones of a group without members.
 func (g *group) eraseMembership(step *coordinator.Step) {
-	if g.consumer != nil {
+	switch {
+	case g.share != nil:
+		g.share.Erase(step)
+	case g.consumer != nil:
 		g.consumer.Erase(step)
-	} else {
+	default:
 		step.Write(classic.Key(g.id), nil)
 	}
 }

@@ -34,7 +34,7 @@ func (t *table) join(step *coordinator.Step, id string, request *classic.JoinReq
 		return
 	}
 	g := t.ensure(id)
-	if g.empty() {
+	if g.empty() && g.share == nil {
 		g.classic.Join(step, request, t.config.memory.room(), reply)
 		g.downgradeIfJoined(step)
 	} else {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"splav/group/classic"
+	"splav/group/share"
 )
 
 // An offset's record is Kafka's OffsetCommitKey and OffsetCommitValue. The
@@ -74,6 +75,11 @@ func (t *table) replay(key, value []byte) error {
 	case classic.KeyVersion:
 		return t.replayClassic(key, value)
 	}
+	if key, known, err := share.ParseKey(key); err != nil {
+		return err
+	} else if known {
+		return t.replayShare(key, value)
+	}
 	return t.replayConsumer(key, value)
 }
 
@@ -119,7 +125,7 @@ func (t *table) replayClassic(rawKey, rawValue []byte) error {
 
 // forgetIfBlank makes what is loaded the same however far compaction has come.
 func (t *table) forgetIfBlank(g *group) {
-	if len(g.offsets) == 0 && g.consumer == nil && g.classic.ProtocolType() == "" && g.classic.Idle() {
+	if len(g.offsets) == 0 && g.consumer == nil && g.share == nil && g.classic.ProtocolType() == "" && g.classic.Idle() {
 		t.forget(g)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"splav/coordinator"
 	"splav/group/classic"
 	"splav/group/consumer"
+	"splav/group/share"
 )
 
 const (
@@ -44,6 +45,7 @@ type group struct {
 	id       string
 	classic  *classic.Group
 	consumer *consumer.Group // if not nil, classic is blank
+	share    *share.Group    // likewise, and there are no offsets
 	offsets  map[string]*topicOffsets
 
 	offsetBytes int

@@ -52,6 +52,14 @@ var apis = map[kmsg.Key]versionRange{
 	kmsg.ConsumerGroupHeartbeat: {0, 1},
 	kmsg.ConsumerGroupDescribe:  {0, 1},
 
+	kmsg.ShareGroupHeartbeat:       {1, 1},
+	kmsg.ShareGroupDescribe:        {1, 1},
+	kmsg.ShareFetch:                {1, 2},
+	kmsg.ShareAcknowledge:          {1, 2},
+	kmsg.DescribeShareGroupOffsets: {0, 1},
+	kmsg.AlterShareGroupOffsets:    {0, 0},
+	kmsg.DeleteShareGroupOffsets:   {0, 0},
+
 	kmsg.AddPartitionsToTxn:   {0, 5},
 	kmsg.AddOffsetsToTxn:      {0, 4},
 	kmsg.EndTxn:               {0, 5},
@@ -66,6 +74,14 @@ var apis = map[kmsg.Key]versionRange{
 var exercises = map[kmsg.Key]func(*testing.T, cluster, int16){
 	kmsg.ConsumerGroupHeartbeat: exerciseConsumerGroupHeartbeat,
 	kmsg.ConsumerGroupDescribe:  exerciseConsumerGroupDescribe,
+
+	kmsg.ShareGroupHeartbeat:       exerciseShareMembership,
+	kmsg.ShareGroupDescribe:        exerciseShareMembership,
+	kmsg.ShareFetch:                exerciseShareFetch,
+	kmsg.ShareAcknowledge:          exerciseShareAcknowledge,
+	kmsg.DescribeShareGroupOffsets: exerciseShareOffsets(kmsg.DescribeShareGroupOffsets),
+	kmsg.AlterShareGroupOffsets:    exerciseShareOffsets(kmsg.AlterShareGroupOffsets),
+	kmsg.DeleteShareGroupOffsets:   exerciseShareOffsets(kmsg.DeleteShareGroupOffsets),
 
 	kmsg.AddPartitionsToTxn:   exerciseTransaction(kmsg.AddPartitionsToTxn),
 	kmsg.AddOffsetsToTxn:      exerciseTransaction(kmsg.AddOffsetsToTxn),
