@@ -51,6 +51,9 @@ func plan(image *Image, now circumstances, request *clusterpb.Request) (*cluster
 	if request.Register != nil {
 		p.register(request.Register)
 	}
+	if request.Drain != nil {
+		p.answer([16]byte{}, p.drain(request.Drain))
+	}
 	for _, creation := range request.Creations {
 		p.answer(p.create(creation))
 	}
@@ -62,6 +65,9 @@ func plan(image *Image, now circumstances, request *clusterpb.Request) (*cluster
 	}
 	for _, id := range request.Deletions {
 		p.delete(idFrom(id))
+	}
+	if request.Table != nil {
+		p.writeTable(request.Table)
 	}
 	p.change.Confirmations = request.Confirmations
 	if request.ProducerIds {

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -30,6 +31,7 @@ type board struct {
 	self    int32
 	mu      sync.Mutex
 	current atomic.Pointer[view]
+	ended   map[GroupID]bool
 }
 
 // view is the board at one moment. It never changes.
@@ -43,7 +45,7 @@ type view struct {
 }
 
 func newBoard(self int32, run uint64) *board {
-	b := &board{self: self}
+	b := &board{self: self, ended: map[GroupID]bool{}}
 	b.current.Store(&view{
 		reports: map[int32]*pb.Report{self: {Run: run}}, heardOf: map[int32]bool{}, outdated: make(chan struct{}),
 	})
@@ -73,11 +75,12 @@ func (v *view) replicaOn(node int32, group GroupID) string {
 	return v.reports[node].GetReplicas()[uint32(group)].GetId()
 }
 
-// post records another node's report; nil says that it is unreachable.
-func (b *board) post(node int32, report *pb.Report) {
+// post records another node's report; nil says that it is unreachable. A link
+// whose ctx has ended has no say.
+func (b *board) post(ctx context.Context, node int32, report *pb.Report) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if old := b.view(); report != nil || old.reports[node] != nil || !old.heardOf[node] {
+	if old := b.view(); ctx.Err() == nil && (report != nil || old.reports[node] != nil || !old.heardOf[node]) {
 		b.replace(node, report)
 	}
 }
@@ -97,11 +100,22 @@ func (b *board) announceReplica(group GroupID, report *pb.ReplicaReport) {
 	b.announce(func(own *pb.Report) { own.Replicas[uint32(group)] = report })
 }
 
+// forget withdraws this node's replica of a group that has ended, and its last leader.
+func (b *board) forget(group GroupID) {
+	b.announce(func(own *pb.Report) {
+		delete(own.Replicas, uint32(group))
+		b.ended[group] = true
+	})
+}
+
 func (b *board) announce(change func(own *pb.Report)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	old := b.view().reports[b.self]
-	own := &pb.Report{Run: old.Run, Version: old.Version + 1, Ready: old.Ready, Disk: old.Disk, Replicas: map[uint32]*pb.ReplicaReport{}}
+	own := &pb.Report{
+		Run: old.Run, Version: old.Version + 1, Ready: old.Ready, Disk: old.Disk, Roster: old.Roster,
+		Replicas: map[uint32]*pb.ReplicaReport{},
+	}
 	maps.Copy(own.Replicas, old.Replicas)
 	change(own)
 	b.replace(b.self, own)
@@ -128,6 +142,7 @@ func (b *board) replace(node int32, report *pb.Report) {
 			next.weighClaim(node, GroupID(group), replica)
 		}
 	}
+	maps.DeleteFunc(next.leaders, func(group GroupID, _ Leadership) bool { return b.ended[group] })
 	b.current.Store(next)
 	close(old.outdated)
 }

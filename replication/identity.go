@@ -71,10 +71,19 @@ func (id *identity) update(change func(*pb.Identity)) error {
 	return nil
 }
 
+// discard is for a directory that never had a cluster.
+func (id *identity) discard() error {
+	return errors.Join(id.fs.Remove(id.name), id.fs.SyncDir(filepath.Dir(id.name)))
+}
+
 func (id *identity) cluster() *pb.Cluster { return id.stored.Load().Cluster }
 
 func (id *identity) hasHeld(group GroupID) bool {
 	return slices.Contains(id.stored.Load().Groups, uint32(group))
+}
+
+func (id *identity) hasDropped(group GroupID) bool {
+	return slices.Contains(id.stored.Load().Dropped, uint32(group))
 }
 
 func (id *identity) recordGroup(group GroupID) error {

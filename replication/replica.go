@@ -47,6 +47,11 @@ type replica struct {
 	logger  *slog.Logger
 	dir     string
 
+	// life ends when the Host closes or the group is dropped, and then ended is closed.
+	life  context.Context
+	end   context.CancelCauseFunc
+	ended chan struct{}
+
 	unreadableStarts int
 
 	current  atomic.Pointer[instance]
@@ -64,16 +69,19 @@ func stateDir(dataDir string, group GroupID) string {
 }
 
 func newReplica(h *Host, spec Spec, machine machine) *replica {
-	return &replica{
-		host: h, spec: spec, machine: machine,
+	r := &replica{
+		host: h, spec: spec, machine: machine, ended: make(chan struct{}),
 		logger: h.logger.With("raft_group", spec.ID), dir: replicaDir(h.options.Dir, spec.ID),
 	}
+	r.life, r.end = context.WithCancelCause(h.ctx)
+	return r
 }
 
 // run keeps an instance running. Raft cannot survive a failed write, and its
 // state machine has no way to report one, so the remedy for all is a new instance.
 func (r *replica) run(started chan<- error) {
-	ctx := r.host.ctx
+	defer close(r.ended)
+	ctx := r.life
 	for delay := minRestartDelay; ctx.Err() == nil; {
 		in, err := r.start()
 		if started != nil {
@@ -108,8 +116,11 @@ func (r *replica) start() (*instance, error) {
 	if !r.isDamage(err) {
 		return in, err
 	}
-	if len(r.spec.Founders) == 1 {
+	switch nodes := len(r.nodes()); {
+	case nodes == 1:
 		return nil, fmt.Errorf("%w; there is no other replica, so stop the node and run `splav log repair --data-dir %s`", err, r.host.options.Dir)
+	case nodes == 2 && slices.Equal(r.spec.Founders, []Member{r.host.Self()}):
+		return nil, fmt.Errorf("%w; the other replica has no vote, so stop both nodes and run `splav cluster recover`", err)
 	}
 	// It may have lost a vote or an entry that it acknowledged, so it must never vote again.
 	aside := r.dir + damagedInfix + uuid.NewString()

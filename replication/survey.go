@@ -75,9 +75,9 @@ func (s *Stopped) Node() int32 { return s.identity.self.Node }
 
 // Peers are the ids of the cluster's other nodes.
 func (s *Stopped) Peers() (nodes []int32) {
-	for _, founder := range s.identity.cluster().Founders {
-		if founder.Node != s.Node() {
-			nodes = append(nodes, founder.Node)
+	for _, p := range rosterOf(s.identity.stored.Load()).Peers {
+		if node := p.Member.GetNode(); node != s.Node() {
+			nodes = append(nodes, node)
 		}
 	}
 	return nodes
@@ -101,6 +101,9 @@ func (s *Stopped) read() (err error) {
 	}
 	for _, number := range slices.Sorted(slices.Values(s.identity.stored.Load().Groups)) {
 		group := GroupID(number)
+		if s.identity.hasDropped(group) {
+			continue
+		}
 		r := &Remains{Group: group, StateDir: stateDir(dir, group), options: s.options, dir: replicaDir(dir, group), checkpoint: &pb.Checkpoint{}}
 		if err := r.read(); err != nil {
 			return err
