@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"strconv"
@@ -19,14 +18,18 @@ import (
 	"splav/disk"
 	"splav/group"
 	"splav/partition"
+	"splav/protocol"
 	"splav/replication"
-	"splav/settings"
 	"splav/txn"
 )
 
 // Node is a running node.
 type Node struct {
-	advertised cluster.Address
+	advertised    cluster.Address
+	endpoints     []cluster.Endpoint
+	listeners     []protocol.Listener
+	authenticator *auth.Authenticator
+	http          httpSide
 
 	host         *replication.Host
 	store        *partition.Store
@@ -54,7 +57,8 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.close = sync.OnceValue(n.stop)
 	if err := n.start(ctx, &config); err != nil {
 		n.end(nil)
-		config.closeListeners()
+		n.stopHTTP()
+		n.closePorts(&config)
 		return nil, err
 	}
 	return n, nil
@@ -65,20 +69,23 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 		config.FS = disk.OS
 	}
 	logger := cmp.Or(config.Logger, slog.Default())
-	values, err := settings.NewBroker(config.Settings)
+	values, err := config.BrokerSettings()
 	if err != nil {
 		return err
 	}
 	if err := config.check(); err != nil {
 		return err
 	}
-	if n.advertised, err = config.bind(); err != nil {
+	if err := n.openPorts(config, &values.Security, logger); err != nil {
+		return err
+	}
+	if err := n.startHTTP(config, logger); err != nil {
 		return err
 	}
 
 	n.host, err = replication.Start(ctx, replication.Options{
 		Node: config.NodeID, Dir: config.DataDir, FS: config.FS, Logger: logger,
-		Peers: config.Peers, Listener: config.PeerListener, Dial: config.Dial,
+		Peers: config.Peers, Join: config.Join, Address: config.peerAddress(n.advertised), Listener: config.PeerListener, Dial: config.Dial,
 		MaxLag: values.ReplicaLagTimeMax, CheckpointBytes: values.CheckpointBytes, CheckpointAge: values.CheckpointAge,
 	})
 	if err != nil {
@@ -91,7 +98,7 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(n.alive, cancel)()
-	n.cluster, err = cluster.Start(ctx, cluster.Options{Host: n.host, Store: n.store, Settings: values, Advertise: n.advertised, Logger: logger})
+	n.cluster, err = cluster.Start(ctx, cluster.Options{Host: n.host, Store: n.store, Settings: values, Advertise: n.advertised, Endpoints: n.endpoints, Logger: logger})
 	if err != nil {
 		return errors.Join(cmp.Or(context.Cause(n.alive), err), n.closeStorage())
 	}
@@ -100,11 +107,9 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 	n.groups = group.NewCoordinator(group.Options{Cluster: n.cluster, Settings: values, Logger: logger})
 	n.transactions = txn.NewCoordinator(txn.Options{Cluster: n.cluster, Host: n.host, Settings: values, Logger: logger, MarkOffsets: n.groups.Mark})
 	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Authorizer: n.authorizer, Users: n.users, Settings: values, Logger: logger})
-	n.tasks.Go(func() {
-		if err := n.broker.Serve(config.Listener); err != nil {
-			n.fail(fmt.Errorf("serving clients: %w", err))
-		}
-	})
+	n.authenticator.Ready(n.users)
+	n.openHTTP()
+	n.serveClients()
 	n.host.Ready()
 	return nil
 }
@@ -142,6 +147,7 @@ func (n *Node) Close() error { return n.close() }
 
 func (n *Node) stop() error {
 	n.host.HandOver(n.alive) // returns at once on a node that has failed
+	n.stopHTTP()
 	n.broker.Close()
 	n.transactions.Close()
 	n.groups.Close()

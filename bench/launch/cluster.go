@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -24,12 +26,29 @@ type Options struct {
 	Nodes int
 	// Settings are broker properties, by Kafka's names.
 	Settings map[string]string
+	// Secure puts clients under TLS, SASL and ACLs, and nodes under TLS. See Cluster.Access.
+	Secure bool
 	// LightJVM runs Kafka with a small heap and a quick compiler, which suits
 	// tests and would make a benchmark unfair. splav ignores it.
 	LightJVM bool
+	// SyncDelay is added to every fsync, as on a slow disk. It needs strace.
+	SyncDelay time.Duration
 	// PeerRoute gives the address by which one node reaches another's peer address,
-	// so that a test can put a proxy between them. It may be nil. Kafka ignores it.
+	// so that a test can put a proxy between them. It may be nil. For Kafka, which
+	// cannot tell its peers apart, from is 0, and the route carries replication.
 	PeerRoute func(from, to int32, address string) string
+}
+
+// command runs a server. With strace -D the server stays our own child.
+func (o Options) command(program string, args ...string) *exec.Cmd {
+	if o.SyncDelay <= 0 {
+		return exec.Command(program, args...)
+	}
+	const syncs = "fsync,fdatasync,syncfs"
+	return exec.Command("strace", slices.Concat([]string{
+		"-D", "-f", "--seccomp-bpf", "-qq", "-o", os.DevNull, "-e", "signal=none", "-e", "trace=" + syncs,
+		"-e", fmt.Sprintf("inject=%s:delay_exit=%d", syncs, o.SyncDelay.Microseconds()), program,
+	}, args)...)
 }
 
 // Cluster is a set of nodes that keep their addresses across restarts.
@@ -37,6 +56,7 @@ type Cluster struct {
 	nodes   []*Node
 	ports   ports
 	started time.Time
+	secrets *secrets // nil unless Secure
 }
 
 // newCluster lays out the nodes' files and addresses, and starts nothing.
@@ -55,17 +75,25 @@ func newCluster(options Options) (*Cluster, error) {
 		return nil, err
 	}
 	count := max(options.Nodes, 1)
-	reserved, err := reservePorts(2 * count)
+	var made *secrets
+	if options.Secure {
+		if made, err = makeSecrets(dir); err != nil {
+			return nil, err
+		}
+	}
+	reserved, err := reservePorts(3 * count)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{ports: reserved}
+	c := &Cluster{secrets: made, ports: reserved}
 	for i := range count {
 		dataDir := filepath.Join(dir, fmt.Sprintf("node-%d", i+1))
 		c.nodes = append(c.nodes, &Node{
 			id:          int32(i + 1),
-			address:     reserved.address(2 * i),
-			peerAddress: reserved.address(2*i + 1),
+			address:     reserved.address(3 * i),
+			peerAddress: reserved.address(3*i + 1),
+			httpAddress: reserved.address(3*i + 2),
+			access:      made.access(adminUser),
 			dataDir:     dataDir,
 			logFile:     dataDir + ".log",
 		})
@@ -76,6 +104,9 @@ func newCluster(options Options) (*Cluster, error) {
 // boot starts every node and waits for the cluster, or closes it.
 func (c *Cluster) boot(ctx context.Context) (*Cluster, error) {
 	err := c.Start(ctx)
+	if err == nil && c.secrets != nil {
+		err = c.admitUser(ctx)
+	}
 	if err != nil {
 		c.Close()
 		return nil, err

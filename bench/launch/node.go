@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+
+	"splav/internal/dial"
 )
 
 const logTailLines = 30
@@ -19,8 +21,10 @@ type Node struct {
 	id          int32
 	address     string
 	peerAddress string
+	httpAddress string
 	dataDir     string
 	logFile     string
+	access      dial.Access // an admin's
 
 	command func() *exec.Cmd
 	// format makes a new data directory. It is nil if the server does that itself.
@@ -34,6 +38,9 @@ func (n *Node) ID() int32 { return n.id }
 
 // Address is where clients connect.
 func (n *Node) Address() string { return n.address }
+
+// HTTPURL is where a splav node serves HTTP, if it is not set up for TLS.
+func (n *Node) HTTPURL() string { return "http://" + n.httpAddress }
 
 // DataDir is the node's data directory.
 func (n *Node) DataDir() string { return n.dataDir }

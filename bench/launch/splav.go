@@ -44,7 +44,7 @@ func Splav(ctx context.Context, options Options) (*Cluster, error) {
 	for _, n := range c.nodes {
 		args := c.serveArguments(n, options)
 		n.command = func() *exec.Cmd {
-			cmd := exec.Command(options.Binary, args...)
+			cmd := options.command(options.Binary, args...)
 			// The user's own SPLAV_* variables are meant for another cluster.
 			cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 				return strings.HasPrefix(variable, "SPLAV_")
@@ -56,7 +56,7 @@ func Splav(ctx context.Context, options Options) (*Cluster, error) {
 }
 
 func (c *Cluster) serveArguments(n *Node, options Options) []string {
-	args := []string{"serve", "--node-id", fmt.Sprint(n.id), "--data-dir", n.dataDir, "--listen", n.address}
+	args := []string{"serve", "--node-id", fmt.Sprint(n.id), "--data-dir", n.dataDir, "--listen", n.address, "--http-listen", n.httpAddress}
 	if len(c.nodes) > 1 {
 		peers := c.peerList("=", func(to *Node) string {
 			if options.PeerRoute == nil || to == n {
@@ -66,6 +66,7 @@ func (c *Cluster) serveArguments(n *Node, options Options) []string {
 		})
 		args = append(args, "--peer-listen", n.peerAddress, "--peers", peers)
 	}
+	args = append(args, c.secrets.splavArguments(n)...)
 	for _, name := range slices.Sorted(maps.Keys(options.Settings)) {
 		args = append(args, "--set", name+"="+options.Settings[name])
 	}

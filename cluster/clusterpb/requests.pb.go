@@ -28,6 +28,7 @@ const (
 type Request struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Register      *Node                  `protobuf:"bytes,1,opt,name=register,proto3" json:"register,omitempty"`
+	Membership    *MembershipRequest     `protobuf:"bytes,40,opt,name=membership,proto3" json:"membership,omitempty"`
 	Creations     []*Creation            `protobuf:"bytes,2,rep,name=creations,proto3" json:"creations,omitempty"`
 	Growths       []*Growth              `protobuf:"bytes,3,rep,name=growths,proto3" json:"growths,omitempty"`
 	Deletions     [][]byte               `protobuf:"bytes,4,rep,name=deletions,proto3" json:"deletions,omitempty"`
@@ -39,6 +40,7 @@ type Request struct {
 	Seen          uint64        `protobuf:"varint,8,opt,name=seen,proto3" json:"seen,omitempty"`
 	Alterations   []*Alteration `protobuf:"bytes,9,rep,name=alterations,proto3" json:"alterations,omitempty"`
 	Drain         *Drain        `protobuf:"bytes,30,opt,name=drain,proto3" json:"drain,omitempty"`
+	Moves         *MoveRequest  `protobuf:"bytes,31,opt,name=moves,proto3" json:"moves,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -76,6 +78,13 @@ func (*Request) Descriptor() ([]byte, []int) {
 func (x *Request) GetRegister() *Node {
 	if x != nil {
 		return x.Register
+	}
+	return nil
+}
+
+func (x *Request) GetMembership() *MembershipRequest {
+	if x != nil {
+		return x.Membership
 	}
 	return nil
 }
@@ -146,6 +155,13 @@ func (x *Request) GetAlterations() []*Alteration {
 func (x *Request) GetDrain() *Drain {
 	if x != nil {
 		return x.Drain
+	}
+	return nil
+}
+
+func (x *Request) GetMoves() *MoveRequest {
+	if x != nil {
+		return x.Moves
 	}
 	return nil
 }
@@ -477,6 +493,7 @@ type Layout struct {
 	Partitions        int32                  `protobuf:"varint,1,opt,name=partitions,proto3" json:"partitions,omitempty"`
 	ReplicationFactor int32                  `protobuf:"varint,2,opt,name=replication_factor,json=replicationFactor,proto3" json:"replication_factor,omitempty"`
 	Assignments       []*Replicas            `protobuf:"bytes,3,rep,name=assignments,proto3" json:"assignments,omitempty"`
+	DefaultFactor     bool                   `protobuf:"varint,4,opt,name=default_factor,json=defaultFactor,proto3" json:"default_factor,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -530,6 +547,13 @@ func (x *Layout) GetAssignments() []*Replicas {
 		return x.Assignments
 	}
 	return nil
+}
+
+func (x *Layout) GetDefaultFactor() bool {
+	if x != nil {
+		return x.DefaultFactor
+	}
+	return false
 }
 
 type Replicas struct {
@@ -1043,9 +1067,12 @@ var File_cluster_clusterpb_requests_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\n" +
-	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a cluster/clusterpb/metadata.proto\x1a\x1ecluster/clusterpb/tables.proto\"\xf4\x03\n" +
+	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a\"cluster/clusterpb/membership.proto\x1a cluster/clusterpb/metadata.proto\x1a\x1dcluster/clusterpb/moves.proto\x1a\x1ecluster/clusterpb/tables.proto\"\xe8\x04\n" +
 	"\aRequest\x12/\n" +
-	"\bregister\x18\x01 \x01(\v2\x13.splav.cluster.NodeR\bregister\x125\n" +
+	"\bregister\x18\x01 \x01(\v2\x13.splav.cluster.NodeR\bregister\x12@\n" +
+	"\n" +
+	"membership\x18( \x01(\v2 .splav.cluster.MembershipRequestR\n" +
+	"membership\x125\n" +
 	"\tcreations\x18\x02 \x03(\v2\x17.splav.cluster.CreationR\tcreations\x12/\n" +
 	"\agrowths\x18\x03 \x03(\v2\x15.splav.cluster.GrowthR\agrowths\x12\x1c\n" +
 	"\tdeletions\x18\x04 \x03(\fR\tdeletions\x12A\n" +
@@ -1055,7 +1082,8 @@ const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\rvalidate_only\x18\a \x01(\bR\fvalidateOnly\x12\x12\n" +
 	"\x04seen\x18\b \x01(\x04R\x04seen\x12;\n" +
 	"\valterations\x18\t \x03(\v2\x19.splav.cluster.AlterationR\valterations\x12*\n" +
-	"\x05drain\x18\x1e \x01(\v2\x14.splav.cluster.DrainR\x05drain\"7\n" +
+	"\x05drain\x18\x1e \x01(\v2\x14.splav.cluster.DrainR\x05drain\x120\n" +
+	"\x05moves\x18\x1f \x01(\v2\x1a.splav.cluster.MoveRequestR\x05moves\"7\n" +
 	"\x05Drain\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x05R\x04node\x12\x1a\n" +
 	"\bdraining\x18\x02 \x01(\bR\bdraining\"y\n" +
@@ -1081,13 +1109,14 @@ const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\x06Growth\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x05R\x05total\x129\n" +
-	"\vassignments\x18\x03 \x03(\v2\x17.splav.cluster.ReplicasR\vassignments\"\x92\x01\n" +
+	"\vassignments\x18\x03 \x03(\v2\x17.splav.cluster.ReplicasR\vassignments\"\xb9\x01\n" +
 	"\x06Layout\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x01 \x01(\x05R\n" +
 	"partitions\x12-\n" +
 	"\x12replication_factor\x18\x02 \x01(\x05R\x11replicationFactor\x129\n" +
-	"\vassignments\x18\x03 \x03(\v2\x17.splav.cluster.ReplicasR\vassignments\" \n" +
+	"\vassignments\x18\x03 \x03(\v2\x17.splav.cluster.ReplicasR\vassignments\x12%\n" +
+	"\x0edefault_factor\x18\x04 \x01(\bR\rdefaultFactor\" \n" +
 	"\bReplicas\x12\x14\n" +
 	"\x05nodes\x18\x01 \x03(\x05R\x05nodes\"\x85\x02\n" +
 	"\x05Reply\x12\x14\n" +
@@ -1139,46 +1168,50 @@ func file_cluster_clusterpb_requests_proto_rawDescGZIP() []byte {
 
 var file_cluster_clusterpb_requests_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_cluster_clusterpb_requests_proto_goTypes = []any{
-	(*Request)(nil),        // 0: splav.cluster.Request
-	(*Drain)(nil),          // 1: splav.cluster.Drain
-	(*Alteration)(nil),     // 2: splav.cluster.Alteration
-	(*Edit)(nil),           // 3: splav.cluster.Edit
-	(*Creation)(nil),       // 4: splav.cluster.Creation
-	(*Growth)(nil),         // 5: splav.cluster.Growth
-	(*Layout)(nil),         // 6: splav.cluster.Layout
-	(*Replicas)(nil),       // 7: splav.cluster.Replicas
-	(*Reply)(nil),          // 8: splav.cluster.Reply
-	(*Outcome)(nil),        // 9: splav.cluster.Outcome
-	(*Settle)(nil),         // 10: splav.cluster.Settle
-	(*HandBack)(nil),       // 11: splav.cluster.HandBack
-	(*Quorum)(nil),         // 12: splav.cluster.Quorum
-	(*Settled)(nil),        // 13: splav.cluster.Settled
-	nil,                    // 14: splav.cluster.Creation.ConfigsEntry
-	(*Quorum_Replica)(nil), // 15: splav.cluster.Quorum.Replica
-	(*Node)(nil),           // 16: splav.cluster.Node
-	(*Confirmation)(nil),   // 17: splav.cluster.Confirmation
-	(*Table)(nil),          // 18: splav.cluster.Table
+	(*Request)(nil),           // 0: splav.cluster.Request
+	(*Drain)(nil),             // 1: splav.cluster.Drain
+	(*Alteration)(nil),        // 2: splav.cluster.Alteration
+	(*Edit)(nil),              // 3: splav.cluster.Edit
+	(*Creation)(nil),          // 4: splav.cluster.Creation
+	(*Growth)(nil),            // 5: splav.cluster.Growth
+	(*Layout)(nil),            // 6: splav.cluster.Layout
+	(*Replicas)(nil),          // 7: splav.cluster.Replicas
+	(*Reply)(nil),             // 8: splav.cluster.Reply
+	(*Outcome)(nil),           // 9: splav.cluster.Outcome
+	(*Settle)(nil),            // 10: splav.cluster.Settle
+	(*HandBack)(nil),          // 11: splav.cluster.HandBack
+	(*Quorum)(nil),            // 12: splav.cluster.Quorum
+	(*Settled)(nil),           // 13: splav.cluster.Settled
+	nil,                       // 14: splav.cluster.Creation.ConfigsEntry
+	(*Quorum_Replica)(nil),    // 15: splav.cluster.Quorum.Replica
+	(*Node)(nil),              // 16: splav.cluster.Node
+	(*MembershipRequest)(nil), // 17: splav.cluster.MembershipRequest
+	(*Confirmation)(nil),      // 18: splav.cluster.Confirmation
+	(*Table)(nil),             // 19: splav.cluster.Table
+	(*MoveRequest)(nil),       // 20: splav.cluster.MoveRequest
 }
 var file_cluster_clusterpb_requests_proto_depIdxs = []int32{
 	16, // 0: splav.cluster.Request.register:type_name -> splav.cluster.Node
-	4,  // 1: splav.cluster.Request.creations:type_name -> splav.cluster.Creation
-	5,  // 2: splav.cluster.Request.growths:type_name -> splav.cluster.Growth
-	17, // 3: splav.cluster.Request.confirmations:type_name -> splav.cluster.Confirmation
-	18, // 4: splav.cluster.Request.table:type_name -> splav.cluster.Table
-	2,  // 5: splav.cluster.Request.alterations:type_name -> splav.cluster.Alteration
-	1,  // 6: splav.cluster.Request.drain:type_name -> splav.cluster.Drain
-	3,  // 7: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
-	14, // 8: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
-	6,  // 9: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
-	7,  // 10: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
-	7,  // 11: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
-	9,  // 12: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
-	15, // 13: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	17, // 1: splav.cluster.Request.membership:type_name -> splav.cluster.MembershipRequest
+	4,  // 2: splav.cluster.Request.creations:type_name -> splav.cluster.Creation
+	5,  // 3: splav.cluster.Request.growths:type_name -> splav.cluster.Growth
+	18, // 4: splav.cluster.Request.confirmations:type_name -> splav.cluster.Confirmation
+	19, // 5: splav.cluster.Request.table:type_name -> splav.cluster.Table
+	2,  // 6: splav.cluster.Request.alterations:type_name -> splav.cluster.Alteration
+	1,  // 7: splav.cluster.Request.drain:type_name -> splav.cluster.Drain
+	20, // 8: splav.cluster.Request.moves:type_name -> splav.cluster.MoveRequest
+	3,  // 9: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
+	14, // 10: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
+	6,  // 11: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
+	7,  // 12: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
+	7,  // 13: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
+	9,  // 14: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
+	15, // 15: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_requests_proto_init() }
@@ -1186,7 +1219,9 @@ func file_cluster_clusterpb_requests_proto_init() {
 	if File_cluster_clusterpb_requests_proto != nil {
 		return
 	}
+	file_cluster_clusterpb_membership_proto_init()
 	file_cluster_clusterpb_metadata_proto_init()
+	file_cluster_clusterpb_moves_proto_init()
 	file_cluster_clusterpb_tables_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
