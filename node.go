@@ -19,7 +19,9 @@ import (
 	"splav/group"
 	"splav/partition"
 	"splav/protocol"
+	"splav/queue"
 	"splav/replication"
+	"splav/schema"
 	"splav/txn"
 )
 
@@ -36,8 +38,10 @@ type Node struct {
 	cluster      *cluster.Cluster
 	authorizer   *auth.Authorizer
 	users        *auth.Users
+	queues       *queue.Engine
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
+	schemas      *schema.Registry
 	broker       *broker.Broker
 
 	// alive ends when the node fails or is closed; only a failure is sent to failed.
@@ -103,10 +107,15 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 		return errors.Join(cmp.Or(context.Cause(n.alive), err), n.closeStorage())
 	}
 
-	n.authorizer, n.users = auth.NewAuthorizer(n.cluster, auth.Policy{}), auth.NewUsers(n.cluster)
+	if err := n.startAccess(ctx, config, values, logger); err != nil {
+		n.cluster.Close()
+		return errors.Join(err, n.closeStorage())
+	}
+	n.queues = queue.New(queue.Options{Cluster: n.cluster, Host: n.host, Store: n.store, Authorizer: n.authorizer, Logger: logger})
 	n.groups = group.NewCoordinator(group.Options{Cluster: n.cluster, Settings: values, Logger: logger})
 	n.transactions = txn.NewCoordinator(txn.Options{Cluster: n.cluster, Host: n.host, Settings: values, Logger: logger, MarkOffsets: n.groups.Mark})
-	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Authorizer: n.authorizer, Users: n.users, Settings: values, Logger: logger})
+	n.schemas = schema.NewRegistry(schema.Options{Cluster: n.cluster, Host: n.host, Logger: logger})
+	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Schemas: n.schemas, Authorizer: n.authorizer, Users: n.users, Settings: values, Logger: logger})
 	n.authenticator.Ready(n.users)
 	n.openHTTP()
 	n.serveClients()
@@ -149,8 +158,10 @@ func (n *Node) stop() error {
 	n.host.HandOver(n.alive) // returns at once on a node that has failed
 	n.stopHTTP()
 	n.broker.Close()
+	n.schemas.Close()
 	n.transactions.Close()
 	n.groups.Close()
+	n.queues.Close()
 	n.cluster.Close()
 	return n.closeStorage()
 }
