@@ -9,6 +9,7 @@ var features = []struct {
 	level int16
 }{
 	{"group.version", 1},
+	{"share.version", 1},
 	{"transaction.version", 2},
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 func newGroupCommand() *cobra.Command {
-	return newParentCommand("group", "Inspect consumer groups, and move them to replay or skip records",
+	return newParentCommand("group", "Inspect consumer and share groups, and move them to replay or skip records",
 		newGroupListCommand(), newGroupDescribeCommand(), newGroupResetCommand(), newGroupDeleteCommand())
 }
 
@@ -21,17 +21,17 @@ func groupNames(ctx context.Context, s *session) ([]string, error) {
 	return groups.Groups(), err
 }
 
-// checkIdle refuses a group with members, which would overwrite any change.
-func (s *session) checkIdle(ctx context.Context, name string) error {
+// checkIdle refuses a group with members, which would overwrite any change. It returns the group's kind.
+func (s *session) checkIdle(ctx context.Context, name string) (kind string, err error) {
 	group, err := s.group(ctx, name)
 	if err != nil || len(group.members) == 0 {
-		return err
+		return group.kind, err
 	}
 	var members strings.Builder
 	for _, m := range group.members {
 		members.WriteString("\n  " + printable(fmt.Sprintf("%s (client %s on %s)", m.id, m.client, m.host)))
 	}
-	return fmt.Errorf("group %q has %s:%s\nStop them and try again; one that was killed stays until its session times out",
+	return group.kind, fmt.Errorf("group %q has %s:%s\nStop them and try again; one that was killed stays until its session times out",
 		name, count(len(group.members), "live member"), members.String())
 }
 
@@ -95,10 +95,11 @@ func newGroupDeleteCommand() *cobra.Command {
 	}
 	execute := addExecuteFlag(cmd)
 	return reporting(cmd, func(ctx context.Context, s *session, args []string) (report, error) {
-		if err := s.checkIdle(ctx, args[0]); err != nil {
+		kind, err := s.checkIdle(ctx, args[0])
+		if err != nil {
 			return nil, err
 		}
-		committed, err := s.committed(ctx, args[0])
+		committed, _, err := s.progress(ctx, args[0], kind)
 		if err != nil {
 			return nil, err
 		}

@@ -60,7 +60,8 @@ func newGroupDescribeCommand() *cobra.Command {
 	return reporting(&cobra.Command{
 		Use: "describe GROUP", Short: "Show a group's members, offsets and lag", Args: arguments(1, 1),
 		Long: `Show a group's members, offsets and lag. Lag is how many records are left to read:
-from the committed offset, or from the partition's start if that is later.`,
+from the committed offset, or from the partition's start if that is later. For a share
+group, the committed offset is the first unsettled record, and lag counts the unsettled ones.`,
 		Example:           "  splav group describe billing",
 		ValidArgsFunction: completeNames(groupNames),
 	}, describeGroup)
@@ -71,7 +72,7 @@ func describeGroup(ctx context.Context, s *session, args []string) (report, erro
 	if err != nil {
 		return nil, err
 	}
-	committed, err := s.committed(ctx, args[0])
+	committed, unsettled, err := s.progress(ctx, args[0], group.kind)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +97,9 @@ func describeGroup(ctx context.Context, s *session, args []string) (report, erro
 				Topic: topic.Topic, Partition: p.Partition, Member: owners[topic.Topic][p.Partition],
 				Committed: committed[topic.Topic].at(p.Partition), End: e.end.at(p.Partition),
 			}
-			if row.End != nil {
+			if group.kind == shareKind {
+				row.Lag, row.Member = unsettled[topic.Topic].at(p.Partition), "" // every member has it
+			} else if row.End != nil {
 				row.Lag = new(*row.End - e.clamp(p.Partition, committed[topic.Topic][p.Partition]))
 			}
 			if row.Lag == nil || described.Lag == nil {

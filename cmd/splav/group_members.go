@@ -12,7 +12,7 @@ import (
 
 var errNoGroup = errors.New("does not exist; see `splav group list`")
 
-// membership is a group of either protocol.
+// membership is a group of any kind.
 type membership struct {
 	kind        string
 	state       string
@@ -61,7 +61,7 @@ func (s *session) consumerGroup(ctx context.Context, name string) (membership, e
 		return cmp.Or(err, group.Err)
 	})
 	if errors.Is(err, kerr.GroupIDNotFound) {
-		return membership{}, fmt.Errorf("group %q %w", name, errNoGroup)
+		return s.shareGroup(ctx, name)
 	}
 	found := membership{"consumer", group.State, group.Coordinator.NodeID, group.AssignorName, nil}
 	for _, m := range group.Members {

@@ -20,7 +20,10 @@ type resetPlan struct {
 	Skipped    int64            `json:"skipped"`
 	Lag        int64            `json:"lag"`
 	Partitions []resetPartition `json:"partitions"`
+	Warning    string           `json:"warning,omitempty"`
 	Executed   bool             `json:"executed"`
+
+	kind string
 }
 
 type resetPartition struct {
@@ -48,6 +51,9 @@ func (r resetPlan) print(p *page) {
 	}
 	p.line(fmt.Sprintf("%s %s %s %s: %s %s be replayed and %d skipped, leaving %d to read.",
 		moved, group, r.Group, r.To, count(r.Replayed, "record"), will, r.Skipped, r.Lag))
+	if r.Warning != "" {
+		p.line(r.Warning)
+	}
 	if !r.Executed {
 		p.line(executeHint)
 	}
@@ -120,8 +126,9 @@ func (f *resetFlags) reset(ctx context.Context, s *session, args []string) (repo
 		commits.AddOffset(move.Topic, move.Partition, move.New, -1)
 	}
 	// The coordinator refuses this if a member has joined since the plan was made.
-	if err := s.CommitAllOffsets(ctx, plan.Group, commits); err != nil {
-		return nil, errors.Join(fmt.Errorf("commit the new offsets: %w", err), s.checkIdle(ctx, plan.Group))
+	if err := s.moveGroup(ctx, plan.Group, plan.kind, commits); err != nil {
+		_, busy := s.checkIdle(ctx, plan.Group)
+		return nil, errors.Join(fmt.Errorf("commit the new offsets: %w", err), busy)
 	}
 	plan.Executed = true
 	return plan, nil
@@ -137,11 +144,13 @@ func (f *resetFlags) plan(ctx context.Context, s *session, group string) (plan r
 		plan.To = "to " + to.String()
 	}
 	// A group can be given its starting point before it first runs.
-	err = s.checkIdle(ctx, group)
+	if plan.kind, err = s.checkIdle(ctx, group); plan.kind == shareKind {
+		plan.Warning = "Finished jobs from the new offset on will run again, and unfinished ones before it never will."
+	}
 	if plan.NewGroup = errors.Is(err, errNoGroup) && f.to != "" && len(f.topics) > 0; err != nil && !plan.NewGroup {
 		return plan, err
 	}
-	committed, err := s.committed(ctx, group)
+	committed, _, err := s.progress(ctx, group, plan.kind)
 	if err != nil {
 		return plan, err
 	}

@@ -119,6 +119,9 @@ func (g *Group) State() State {
 	return Stable
 }
 
+// Size is the number of members.
+func (g *Group) Size() int { return len(g.members) }
+
 // Idle tells whether the group has no members.
 func (g *Group) Idle() bool { return len(g.members) == 0 }
 

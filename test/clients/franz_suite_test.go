@@ -24,17 +24,17 @@ var franzMaySkip = regexp.MustCompile(`SCRAM|OAuth|^TestIssueProduceBrokerTooOld
 // franzMustPass shows that the suite reached the cluster, under each protocol.
 var franzMustPass = []string{
 	"TestGroupETL/cooperative-sticky", "TestGroupETL/sticky/848", "TestTxnEtl/cooperative-sticky", "TestTxnEtl/sticky/848",
+	"TestShareGroupETL", "TestShareGroupAckOnClose", "TestShareGroupOffsetsAdmin",
 }
 
-// TestFranzGoSuite runs the tests of franz-go's client, from the module cache,
-// except those of share groups.
+// TestFranzGoSuite runs the tests of franz-go's client, from the module cache.
 func TestFranzGoSuite(t *testing.T) {
 	skipIfShort(t)
 	var timeout time.Duration
 	if deadline, bounded := t.Deadline(); bounded {
 		timeout = time.Until(deadline) * 4 / 5 // so that it is the suite that says where it hangs
 	}
-	suite := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-parallel=8", "-skip=Share",
+	suite := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-parallel=8",
 		"-timeout="+timeout.String(), "github.com/twmb/franz-go/pkg/kgo")
 	suite.Env = append(os.Environ(),
 		"KGO_SEEDS="+strings.Join(shared.Brokers(t), ","),
