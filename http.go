@@ -85,6 +85,7 @@ func (n *Node) openHTTP() {
 		Cluster:      n.cluster,
 		Groups:       n.groups,
 		Transactions: n.transactions,
+		Queues:       n.queues,
 		Schemas:      n.schemas,
 
 		Authorizer:   n.authorizer,

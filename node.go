@@ -115,7 +115,7 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 	n.groups = group.NewCoordinator(group.Options{Cluster: n.cluster, Settings: values, Logger: logger})
 	n.transactions = txn.NewCoordinator(txn.Options{Cluster: n.cluster, Host: n.host, Settings: values, Logger: logger, MarkOffsets: n.groups.Mark})
 	n.schemas = schema.NewRegistry(schema.Options{Cluster: n.cluster, Host: n.host, Logger: logger})
-	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Schemas: n.schemas, Authorizer: n.authorizer, Users: n.users, Settings: values, Logger: logger})
+	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Schemas: n.schemas, Queues: n.queues, Authorizer: n.authorizer, Users: n.users, Settings: values, Logger: logger})
 	n.authenticator.Ready(n.users)
 	n.openHTTP()
 	n.serveClients()

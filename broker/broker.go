@@ -11,6 +11,7 @@ import (
 	"splav/cluster"
 	"splav/group"
 	"splav/protocol"
+	"splav/queue"
 	"splav/quota"
 	"splav/schema"
 	"splav/settings"
@@ -22,6 +23,7 @@ type Options struct {
 	Cluster      *cluster.Cluster
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator
+	Queues       *queue.Engine
 	Schemas      *schema.Registry
 	Authorizer   *auth.Authorizer
 	Users        *auth.Users
@@ -34,6 +36,7 @@ type Broker struct {
 	cluster      *cluster.Cluster
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
+	queues       *queue.Engine
 	schemas      *schema.Registry
 	authorizer   *auth.Authorizer
 	users        *auth.Users
@@ -45,6 +48,7 @@ type Broker struct {
 	httpURL  string
 	traffic  Traffic
 	sessions *sessionCache
+	shares   shareSessions
 	// decompressing holds a token for each compressed batch being validated, so
 	// that the memory they expand into does not grow with the connections.
 	decompressing chan struct{}
@@ -56,6 +60,7 @@ func New(options Options) *Broker {
 		cluster:       options.Cluster,
 		groups:        options.Groups,
 		transactions:  options.Transactions,
+		queues:        options.Queues,
 		schemas:       options.Schemas,
 		authorizer:    options.Authorizer,
 		users:         options.Users,
@@ -63,6 +68,7 @@ func New(options Options) *Broker {
 		settings:      options.Settings,
 		logger:        options.Logger,
 		sessions:      newSessionCache(options.Settings.FetchSessionSlots),
+		shares:        shareSessions{limit: options.Settings.ShareGroups.MaxSessions},
 		decompressing: make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
 	b.server = protocol.NewServer(protocolRoutes(b.routes()), protocol.Limits{
@@ -80,4 +86,5 @@ func New(options Options) *Broker {
 func (b *Broker) Close() {
 	b.server.Close()
 	b.sessions.close()
+	b.shares.close()
 }

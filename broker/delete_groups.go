@@ -16,8 +16,6 @@ func (b *Broker) deleteGroups(ctx context.Context, client protocol.Client, reque
 		})
 	}
 	ids := b.permitted(client, groupDelete, distinct(request.Groups), answer)
-	for i, err := range b.groups.Delete(ctx, ids) {
-		answer(ids[i], err)
-	}
+	b.deleteGroupsWithProgress(ctx, ids, answer)
 	return response
 }

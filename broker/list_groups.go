@@ -16,7 +16,7 @@ func (b *Broker) listGroups(ctx context.Context, client protocol.Client, request
 	response.ErrorCode = protocol.ErrorCode(err)
 	hasState, hasType := groupFilter(request.StatesFilter), groupFilter(request.TypesFilter)
 	seesAll := b.allows(client, clusterDescribe, auth.ClusterName)
-	for _, listing := range listings {
+	for _, listing := range b.withQueues(listings) {
 		if hasState(listing.State) && hasType(listing.Type) && (seesAll || b.allows(client, groupDescribe, listing.ID)) {
 			response.Groups = append(response.Groups, kmsg.ListGroupsResponseGroup{
 				Group: listing.ID, ProtocolType: listing.ProtocolType, GroupState: listing.State, GroupType: listing.Type,

@@ -32,6 +32,7 @@ func (b *Broker) routes() []route {
 		handle(kmsg.CreatePartitions, versions{0, 3}, b.createPartitions, topicAlter),
 		handle(kmsg.DescribeCluster, versions{0, 2}, b.describeCluster, nothing),
 	}, b.groupRoutes()...)
+	routes = append(routes, b.shareRoutes()...)
 	routes = append(routes, b.transactionRoutes()...)
 	routes = append(routes, b.connectionRoutes()...)
 	routes = append(routes, b.adminRoutes()...)

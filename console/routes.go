@@ -8,6 +8,7 @@ func (s *Server) Routes() []Route {
 		s.healthRoutes(),
 		s.metricsRoutes(),
 		s.membershipRoutes(),
+		s.queueRoutes(),
 
 		s.profileRoutes(),
 

@@ -18,6 +18,7 @@ import (
 	"splav/cluster"
 	"splav/group"
 	"splav/group/lag"
+	"splav/queue"
 	"splav/replication"
 	"splav/schema"
 	"splav/txn"
@@ -55,6 +56,7 @@ type Parts struct {
 	Cluster      *cluster.Cluster
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator
+	Queues       *queue.Engine
 	Schemas      *schema.Registry
 
 	// Authenticate says who sent a request.

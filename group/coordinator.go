@@ -66,6 +66,7 @@ func NewCoordinator(options Options) *Coordinator {
 	topics := &catalogs{cluster: options.Cluster}
 	config.consumer = consumerConfig(options.Settings.ConsumerGroups, topics.current, options.Cluster.GroupConfig)
 	config.consumer.Rebalances = config.classic.Rebalances
+	config.share = shareConfig(options.Cluster, options.Settings)
 	return newCoordinator(topic, config, options.Logger)
 }
 

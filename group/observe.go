@@ -64,6 +64,9 @@ func (t *table) status(g *group) Status {
 	if members, ok := g.members().(rebalancing); ok {
 		status.Members, status.Rebalances = members.Size(), members.History().Events()
 	}
+	if g.share != nil {
+		status.Members = g.share.Size()
+	}
 	return status
 }
 

@@ -41,6 +41,16 @@ var splavBinary = sync.OnceValues(func() (string, error) {
 	return launch.BuildSplav(context.Background(), scratch)
 })
 
+// Binary is the splav command, built from this checkout.
+func Binary(t *testing.T) string {
+	t.Helper()
+	binary, err := splavBinary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return binary
+}
+
 // IsKafka reports whether the tests run against Apache Kafka.
 func IsKafka() bool { return *kafka }
 
