@@ -3,7 +3,7 @@
 //
 // A table holds the groups of one partition of that topic. It owns what every
 // kind of group has: offsets, retention and limits. Membership is a state
-// machine of its own per protocol, in packages classic and consumer.
+// machine of its own per protocol, in packages classic, consumer and share.
 package group
 
 import (
@@ -21,6 +21,7 @@ import (
 	"splav/group/classic"
 	"splav/group/consumer"
 	"splav/group/rebalance"
+	"splav/group/share"
 	"splav/settings"
 )
 
@@ -46,6 +47,7 @@ type Coordinator struct {
 type config struct {
 	classic          classic.Config
 	consumer         consumer.Config
+	share            share.Config
 	maxMetadataBytes int
 	writeTimeout     time.Duration
 	retention        time.Duration
@@ -64,6 +66,7 @@ func NewCoordinator(options Options) *Coordinator {
 	topics := &catalogs{cluster: options.Cluster}
 	config.consumer = consumerConfig(options.Settings.ConsumerGroups, topics.current, options.Cluster.GroupConfig)
 	config.consumer.Rebalances = config.classic.Rebalances
+	config.share = shareConfig(options.Cluster, options.Settings)
 	return newCoordinator(topic, config, options.Logger)
 }
 
