@@ -57,6 +57,7 @@ type Parts struct {
 	Cluster      *cluster.Cluster
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator
+	Queues       *queue.Engine
 	Schemas      *schema.Registry
 
 	// Authenticate says who sent a request.
