@@ -80,7 +80,6 @@ func (n *Node) openHTTP() {
 	n.broker.Server().Observe(n.http.server.ObserveRequest)
 	n.http.server.Ready(console.Parts{
 		Broker:       n.broker,
-		Queues:       n.queues,
 		Lag:          meter,
 		Host:         n.host,
 		Cluster:      n.cluster,

@@ -51,7 +51,6 @@ type Options struct {
 // Parts are what a running node serves from.
 type Parts struct {
 	Broker       *broker.Broker
-	Queues       *queue.Engine
 	Lag          *lag.Meter
 	Host         *replication.Host
 	Cluster      *cluster.Cluster
