@@ -61,6 +61,7 @@ func (t *table) expiry(g *group, topic string, value offset) time.Time {
 
 // Refresh implements coordinator.Machine: it drops the offsets of deleted topics.
 func (t *table) Refresh(step *coordinator.Step) {
+	t.eraseOrphans(step)
 	deleted := map[[16]byte]bool{}
 	for id := range t.topics {
 		if t.config.deleted(id) {

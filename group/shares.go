@@ -108,6 +108,15 @@ func (t *table) existingShare(id string) (*group, error) {
 	return g, err
 }
 
+// eraseOrphans lets a queue's group go with the queue.
+func (t *table) eraseOrphans(step *coordinator.Step) {
+	for _, g := range t.groups {
+		if g.share != nil && g.share.Orphaned() {
+			t.erase(step, g)
+		}
+	}
+}
+
 func (t *table) replayShare(key share.Key, value []byte) error {
 	if g := t.groups[key.Group]; value == nil {
 		if g == nil || g.share == nil {

@@ -48,6 +48,16 @@ func (g *Group) Disown(step *coordinator.Step, topics []Topic) {
 	g.storeTopics(step)
 }
 
+// Orphaned tells whether the group was a queue's, and has outlived both it and its members.
+func (g *Group) Orphaned() bool {
+	for id, topic := range g.topics {
+		if topic.Name != g.id || !g.config.Deleted(id) {
+			return false
+		}
+	}
+	return g.Idle() && len(g.topics) > 0
+}
+
 func (g *Group) liveTopics() []Topic {
 	var topics []Topic
 	for id, topic := range g.topics {

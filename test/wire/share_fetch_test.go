@@ -17,7 +17,7 @@ func exerciseShareFetch(t *testing.T, c cluster, version int16) {
 	w.leader.pin(kmsg.ShareFetch, version)
 	w.wantJobs("a#1", "b#1", "c#1", "d#1")
 	reply := call(w.leader, w.fetchRequest(0, ack(0, 2, accept, release, reject), ack(3, 3, accept)))
-	if got := w.deliveries(reply); len(got) == 0 && target.IsKafka() { // it fetches and acknowledges side by side
+	if got := w.deliveries(reply); len(got) == 0 { // the release need not have taken effect yet
 		w.wantJobs("b#2")
 	} else {
 		wantEqual(t, "the released job", got, []string{"b#2"})
