@@ -75,7 +75,7 @@ func (a *acquisition) gather() (err error) {
 		a.locks[a.Ranges[0].First] = only
 	case a.Count == 0 && err != nil:
 		return err
-	case a.Count == 0 && a.want.Wake != nil:
+	case a.Count == 0 && a.want.Wake != nil && a.want.MaxRecords > 0:
 		a.waiters[a.want.Wake] = struct{}{}
 	}
 	return nil // the next request meets an error that lasts

@@ -111,6 +111,9 @@ func (x *index) visible(p *page) int { return int(min(max(x.limit-p.offset(0), 0
 
 // refile follows every change to a page.
 func (x *index) refile(p *page) {
+	if x.pages[p.number] != p {
+		return // reading showed it to be wholly settled
+	}
 	p.readRank = noRank
 	for place := range p.eligible().All {
 		if p.readRank = max(p.readRank, p.priority(place)); p.priorities == nil {

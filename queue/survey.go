@@ -28,9 +28,6 @@ func (d *Dispatcher) followLog(bounds partition.Offsets) {
 		d.survey(p)
 	}
 	for _, number := range d.jobs.Notable(d.group, last, fresh) {
-		if number*ledger.PageSize >= limit && !fresh {
-			break
-		}
 		if number*ledger.PageSize < limit {
 			d.page(number)
 		}
