@@ -13,6 +13,7 @@ import (
 	"github.com/bufbuild/protocompile/linker"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"splav/schema/format"
@@ -63,9 +64,22 @@ func load(name, source string) (protocompile.SearchResult, error) {
 			return protocompile.SearchResult{}, errors.New("neither .proto text nor a file descriptor in base64")
 		}
 		file.Name, file.SourceCodeInfo = &name, nil
+		nameForJSON(file.MessageType)
 		return protocompile.SearchResult{Proto: &file}, nil
 	}
 	return protocompile.SearchResult{Source: strings.NewReader(source)}, checkDepth(source)
+}
+
+// nameForJSON fills in what generated code leaves out, and the compiler needs.
+func nameForJSON(messages []*descriptorpb.DescriptorProto) {
+	for _, message := range messages {
+		for _, field := range message.Field {
+			if field.JsonName == nil {
+				field.JsonName = new(camelCase(protoreflect.Name(field.GetName())))
+			}
+		}
+		nameForJSON(message.NestedType)
+	}
 }
 
 // checkDepth comes first because the compiler recurses before it counts.

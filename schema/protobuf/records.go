@@ -17,14 +17,21 @@ import (
 // A payload starts with the path to its message in the file, in zigzag varints:
 // a count, then an index for each level. A count of 0 means the first message.
 
+// lowestTag starts field 1. As a count it would be a path of four levels.
+const lowestTag = 1 << 3
+
 // Decode gives Protobuf's JSON mapping, with the field names of the schema.
 func (s *Schema) Decode(payload []byte) ([]byte, error) {
-	descriptor, payload, err := s.readPath(payload)
+	descriptor, body, err := s.readPath(payload)
+	if err != nil && (len(payload) == 0 || payload[0] >= lowestTag) {
+		body = payload // KafkaJS writes the first message, and no path
+		descriptor, err = s.message("")
+	}
 	if err != nil {
 		return nil, err
 	}
 	message := dynamicpb.NewMessage(descriptor)
-	if err := (proto.UnmarshalOptions{Resolver: s.types, RecursionLimit: format.MaxDepth}).Unmarshal(payload, message); err != nil {
+	if err := (proto.UnmarshalOptions{Resolver: s.types, RecursionLimit: format.MaxDepth}).Unmarshal(body, message); err != nil {
 		return nil, err
 	}
 	text, err := protojson.MarshalOptions{Resolver: s.types, UseProtoNames: true}.Marshal(message)

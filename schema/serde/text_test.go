@@ -98,6 +98,15 @@ func TestRecordsToJSONAndBack(t *testing.T) {
 	}
 }
 
+func TestProtobufWithoutAPathIsTheFirstMessage(t *testing.T) {
+	compiled := compile(t, serde.Protobuf, `syntax = "proto3"; message A { int32 n = 1; }`)
+	if json, err := compiled.Decode([]byte("\x08\x01")); string(json) != `{"n":1}` {
+		t.Errorf("got %s, %v", json, err)
+	}
+	_, err := compiled.Decode([]byte("\x02\x02\x08\x01"))
+	wantError(t, err, "names a message")
+}
+
 func TestReferences(t *testing.T) {
 	for _, c := range []struct {
 		kind                 serde.Type

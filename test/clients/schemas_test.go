@@ -36,7 +36,8 @@ func TestSerializers(t *testing.T) {
 					check(t, err)
 					return printed
 				}
-				splav("", "topic", "create", "--partitions", "1", "--config", "confluent.value.schema.validation=true")
+				_, err := f.admin.CreateTopic(f.ctx, 1, -1, map[string]*string{"confluent.value.schema.validation": new("true")}, f.topic)
+				check(t, err)
 				run("write", urls[0])
 				splav(`{"item":"jam","count":3}`, "produce", "--schema")
 				wantEqual(t, "what the client read", run("read", urls[1]), "tea 2\njam 3\n")
