@@ -9,6 +9,7 @@ import (
 	"sort"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"splav/disk"
@@ -23,8 +24,7 @@ var (
 )
 
 const (
-	// DefaultOpenFiles leaves most of a limit of 1,024 descriptors to connections.
-	DefaultOpenFiles = 256
+	maxOpenFiles = 1 << 16
 
 	defaultSegmentBytes = 1 << 30
 	maxSegmentBytes     = math.MaxInt32
@@ -41,11 +41,18 @@ type Store struct {
 	logger *slog.Logger
 }
 
-// NewStore keeps at most openFiles segment and index files open; zero is
-// DefaultOpenFiles. The logger may be nil.
+// defaultOpenFiles leaves three quarters of the process's descriptors to connections.
+func defaultOpenFiles() int {
+	limit := syscall.Rlimit{Cur: 1024}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // it fails only on bad arguments
+	return int(min(limit.Cur/4, maxOpenFiles))
+}
+
+// NewStore keeps at most openFiles segment and index files open; zero goes by the
+// process's limit. The logger may be nil.
 func NewStore(fs disk.FS, openFiles int, logger *slog.Logger) *Store {
 	if openFiles <= 0 {
-		openFiles = DefaultOpenFiles
+		openFiles = defaultOpenFiles()
 	}
 	if logger == nil {
 		logger = slog.New(slog.DiscardHandler)
