@@ -119,8 +119,8 @@ func committedContents(t *testing.T, p *Partition, maxBytes int) (records []stri
 	}
 }
 
-// ledger writes random transactions to a plain and a compacted partition, and knows their outcome.
-type ledger struct {
+// transactor writes random transactions to a plain and a compacted partition, and knows their outcome.
+type transactor struct {
 	script  *script
 	records []string // by offset; empty unless committed
 	open    [3]map[int]string
@@ -128,7 +128,7 @@ type ledger struct {
 	start   int
 }
 
-func (l *ledger) step(random *rand.Rand) {
+func (l *transactor) step(random *rand.Rand) {
 	id, offset := random.IntN(len(l.open)), len(l.records)
 	l.serial++
 	l.records = append(l.records, "")
@@ -154,7 +154,7 @@ func (l *ledger) step(random *rand.Rand) {
 	}
 }
 
-func (l *ledger) visible(from int) []string {
+func (l *transactor) visible(from int) []string {
 	stable := len(l.records)
 	for _, open := range l.open {
 		for at := range open {
@@ -166,7 +166,7 @@ func (l *ledger) visible(from int) []string {
 
 func TestEveryReplicaShowsOnlyWhatWasCommitted(t *testing.T) {
 	for seed := range uint64(12) {
-		random, l := rand.New(rand.NewPCG(seed, 0)), &ledger{script: new(script)}
+		random, l := rand.New(rand.NewPCG(seed, 0)), &transactor{script: new(script)}
 		l.script.define(1, definition(orders, plain), definition(accounts, compacted))
 		replicas := []*replica{newReplica(t, l.script, seed), newReplica(t, l.script, seed)}
 		for round := range 40 {

@@ -12,7 +12,7 @@ import (
 // GoWrite and GoRead. Faults begin once every Workload has returned.
 type Workload func(ctx context.Context, t *Trial) error
 
-var workloads = []Workload{plainTopic, bulkyTopic, consumerProtocol, compactedTopic, expiringTopic, administeredTopic, topicChurn, transactions}
+var workloads = []Workload{plainTopic, bulkyTopic, consumerProtocol, compactedTopic, expiringTopic, administeredTopic, topicChurn, transactions, jobs}
 
 func (t *Trial) chooseWorkloads() []Workload {
 	if !t.Light {
