@@ -44,7 +44,7 @@ func (p *Partition) ChangeJobs(ctx context.Context, leaderEpoch int32, change *l
 	return p.shard.change(ctx, term, &partitionpb.Change{Kind: &partitionpb.Change_Jobs{Jobs: &partitionpb.Jobs{Id: saveID(p.id), Change: change}}})
 }
 
-func (p *Partition) ledger() *ledger.Ledger {
+func (p *Partition) openLedger() *ledger.Ledger {
 	if p.Jobs() == nil {
 		p.jobs.Store(ledger.New())
 	}
@@ -57,7 +57,7 @@ func (m *machine) applyJobs(jobs *partitionpb.Jobs) ([]Result, error) {
 		return []Result{refused(errDeleted)}, nil
 	}
 	p.changed.Store(true)
-	switch err := p.ledger().Apply(jobs.GetChange(), p.end, p.topicName, p.config.Load()); {
+	switch err := p.openLedger().Apply(jobs.GetChange(), p.end, p.topicName, p.config.Load()); {
 	case errors.Is(err, ledger.ErrUnknownChange):
 		return nil, fmt.Errorf("%s: %w", p, err)
 	case err != nil:
@@ -75,13 +75,13 @@ func (p *Partition) admitJobs(t *target, nowMs int64) (result Result, admitted b
 	}
 	arrival := ledger.Arrival{Tag: t.jobs, Batch: t.batch, End: p.end, NowMs: nowMs, Topic: p.topicName, TopicConfig: config}
 	p.changed.Store(true)
-	switch first, duplicate, err := p.ledger().Admit(&arrival); {
+	switch first, duplicate, err := p.openLedger().Admit(&arrival); {
 	case err != nil:
 		return refused(err), false
 	case duplicate:
 		return Result{BaseOffset: first, LogAppendTime: protocol.NoTimestamp, LogStart: p.log.Start(), Duplicate: true}, false
 	}
-	p.ledger().Record(&arrival)
+	p.openLedger().Record(&arrival)
 	return Result{}, true
 }
 

@@ -64,7 +64,7 @@ func (d *Dispatcher) commit() *Commit {
 func (d *Dispatcher) startCommitting() {
 	if d.pending != nil && !d.committing {
 		c := d.pending
-		d.pending, d.committing = nil, true
+		d.pending, d.committing, c.update.Quiet, d.quiet = nil, true, d.quiet, nil
 		d.helpers.Go(func() { c.finish(d.propose(c)) })
 	}
 }
@@ -123,5 +123,16 @@ func (d *Dispatcher) settled(first, limit int64) {
 		d.index.remove(p)
 	default:
 		d.index.refile(p)
+		d.noteQuiet(p)
+	}
+}
+
+// noteQuiet records when a page in which every job waits is next worth reading.
+func (d *Dispatcher) noteQuiet(p *page) {
+	if p.read < ledger.PageSize || p.parked.Empty() || !p.ready.Empty() {
+		return
+	}
+	if view := d.jobs.View(d.group, p.number); view.Settled.Or(p.parked).Count() == ledger.PageSize {
+		d.quiet = append(d.quiet, p.number, p.dues.next())
 	}
 }

@@ -124,7 +124,9 @@ func TestAFloodOfExpiredJobsIsBuriedOnce(t *testing.T) {
 func TestAJobIsKeptUntilItsDeadLetterIsStoredOnce(t *testing.T) {
 	withNodes(t, 3, nil, func(b *testbed) {
 		b.create(Spec{})
-		takes := func(on string) { b.configure(topicResource("dlq.q"), map[string]string{settings.DeadLettersConfig: on}) }
+		takes := func(on string) {
+			b.configure(topicResource("dlq.q"), map[string]string{settings.DeadLettersConfig: on})
+		}
 		takes("false")
 		ids := b.send(job("a"), job("b"), job("c"))
 		jobs := b.expect("a b c")

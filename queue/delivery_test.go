@@ -117,6 +117,38 @@ func TestAnUrgentJobOvertakesBulkOnes(t *testing.T) {
 	})
 }
 
+func (b *testbed) delayedJobsRead() (read int) {
+	d := b.dispatcher("q")
+	b.must(d.do(func() error {
+		for _, p := range d.index.pages {
+			read += p.parked.Count()
+		}
+		return nil
+	}))
+	return read
+}
+
+func TestANewLeaderSkipsPagesWhoseDueJobsAreSettled(t *testing.T) {
+	withNodes(t, 3, nil, func(b *testbed) {
+		b.create(Spec{})
+		page := slices.Repeat([]NewJob{job("later", ledger.DelayHeader, "20s")}, ledger.PageSize)
+		page[7] = job("soon", ledger.DelayHeader, "1s")
+		b.produce(3, page...)
+		time.Sleep(2 * time.Second)
+		b.accept(b.expect("soon soon soon")...)
+		b.send(job("before"), job("after"))
+		b.accept(b.receive(1, 0)...)
+		b.failOver()
+		b.accept(b.expect("after")...)
+		if read := b.delayedJobsRead(); read > 0 {
+			b.Errorf("%d delayed jobs were read", read)
+		}
+		if jobs := b.receive(1, 20*time.Second); len(jobs) != 1 || jobs[0].ID.Offset != 0 {
+			b.Errorf("received %+v", jobs)
+		}
+	})
+}
+
 func TestAReadyJobPassesAMillionDelayedOnes(t *testing.T) {
 	withNodes(t, 3, nil, func(b *testbed) {
 		b.create(Spec{})
@@ -127,14 +159,7 @@ func TestAReadyJobPassesAMillionDelayedOnes(t *testing.T) {
 				b.failOver()
 			}
 			b.accept(b.expect(name)...)
-			d, read := b.dispatcher("q"), 0
-			b.must(d.do(func() error {
-				for _, p := range d.index.pages {
-					read += p.parked.Count()
-				}
-				return nil
-			}))
-			if read > ledger.PageSize {
+			if read := b.delayedJobsRead(); read > ledger.PageSize {
 				b.Errorf("%d delayed jobs were read %s the failover", read, name)
 			}
 		}

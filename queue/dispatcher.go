@@ -50,6 +50,8 @@ type Dispatcher struct {
 
 	pending    *Commit
 	committing bool
+	// quiet is an Update's Quiet, and not worth a command of its own.
+	quiet []int64
 	// doomed has the expired jobs that the ledger has yet to hear of.
 	doomed  []int64
 	burying bool

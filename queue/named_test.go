@@ -118,7 +118,8 @@ func TestSettledJobsFreeTheirDiskBehindADelayedOne(t *testing.T) {
 		b.configure(topicResource("q"), map[string]string{"internal.segment.bytes": "32768", "retention.ms": "1", "retention.bytes": "1"})
 		away := b.door().cluster.Self()
 		b.cut(away)
-		b.send(job("pinned", ledger.DelayHeader, "1m"))
+		due := time.Now().Add(30 * time.Second)
+		b.send(job("pinned", ledger.DelayHeader, "30s"))
 		for range 20 {
 			b.send(slices.Repeat([]NewJob{job(strings.Repeat("x", 500))}, 100)...)
 			b.accept(b.receive(100, 0)...)
@@ -141,8 +142,8 @@ func TestSettledJobsFreeTheirDiskBehindADelayedOne(t *testing.T) {
 		b.cutAll()
 		b.startAll()
 		jobs := b.receive(10, MaxReceiveWait)
-		if valuesOf(jobs) != "pinned" {
-			b.Fatalf("received %q", valuesOf(jobs))
+		if valuesOf(jobs) != "pinned" || time.Now().Before(due) {
+			b.Fatalf("received %q, %v before it is due", valuesOf(jobs), time.Until(due))
 		}
 		b.accept(jobs...)
 		b.eventually("nothing is left", func() bool { return stored(0)+stored(1)+stored(2) == 0 })

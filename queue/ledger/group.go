@@ -50,6 +50,8 @@ type group struct {
 type page struct {
 	settled Bits
 	tries   []Try // by offset
+	// quietMs spares a new leader the reading of a page whose earliest jobs are settled.
+	quietMs int64
 	saved   []byte
 }
 

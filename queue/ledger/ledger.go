@@ -118,22 +118,31 @@ func (l *Ledger) Apply(change *ledgerpb.Change, end int64, topic string, config 
 		if g == nil {
 			return fmt.Errorf("%w: the group's offsets were deleted", kerr.InvalidRecordState)
 		}
-		l.noteTries(g, kind.Update.Tries, end, change.TimeMs)
-		for pair := range slices.Chunk(kind.Update.Settled, 2) {
-			if len(pair) < 2 {
-				return ErrUnknownChange
-			}
-			g.settle(max(pair[0], 0), min(pair[0]+pair[1], end), func(page int64) {
-				if config.Queue && l.groups[topic] != nil {
-					l.dropSchedule(page, change.TimeMs)
-				}
-			})
+		if len(kind.Update.Settled)%2 != 0 || len(kind.Update.Quiet)%2 != 0 {
+			return ErrUnknownChange
 		}
-		g.advance()
+		l.noteTries(g, kind.Update.Tries, end, change.TimeMs)
+		g.update(kind.Update, end, func(page int64) {
+			if config.Queue && l.groups[topic] != nil {
+				l.dropSchedule(page, change.TimeMs)
+			}
+		})
 	default:
 		return ErrUnknownChange
 	}
 	return nil
+}
+
+func (g *group) update(update *ledgerpb.Update, end int64, filled func(page int64)) {
+	for pair := range slices.Chunk(update.Settled, 2) {
+		g.settle(max(pair[0], 0), min(pair[0]+pair[1], end), filled)
+	}
+	for pair := range slices.Chunk(update.Quiet, 2) {
+		if p := g.pages[pair[0]]; p != nil {
+			p.quietMs, p.saved = pair[1], nil
+		}
+	}
+	g.advance()
 }
 
 func (l *Ledger) begin(name string, start int64) error {

@@ -63,6 +63,7 @@ func (l *Ledger) View(name string, number int64) (v View) {
 			for i := range p.tries {
 				v.addTry(&p.tries[i])
 			}
+			v.EarliestMs = max(v.EarliestMs, p.quietMs)
 		}
 	})
 	return v

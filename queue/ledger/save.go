@@ -57,7 +57,7 @@ func (g *group) save(name string, marshal func(proto.Message) []byte) *ledgerpb.
 	for _, number := range slices.Sorted(maps.Keys(g.pages)) {
 		p := g.pages[number]
 		if p.saved == nil {
-			encoded := &ledgerpb.Page{Number: number, Settled: p.settled.encode()}
+			encoded := &ledgerpb.Page{Number: number, Settled: p.settled.encode(), QuietMs: p.quietMs}
 			for _, try := range p.tries {
 				encoded.Tries = append(encoded.Tries, try.Encode())
 			}
@@ -126,7 +126,7 @@ func (l *Ledger) loadGroup(saved *ledgerpb.Group) bool {
 		if err != nil || !ok || g.pages[savedPage.Number] != nil {
 			return false
 		}
-		p := &page{settled: settled, saved: encoded}
+		p := &page{settled: settled, quietMs: savedPage.QuietMs, saved: encoded}
 		for i, try := range savedPage.Tries {
 			if try.Offset < 0 || try.Offset/PageSize != savedPage.Number || i > 0 && try.Offset <= p.tries[i-1].Offset {
 				return false

@@ -160,7 +160,9 @@ type Update struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Tries []*Try                 `protobuf:"bytes,1,rep,name=tries,proto3" json:"tries,omitempty"`
 	// Pairs of a first offset and a count.
-	Settled       []int64 `protobuf:"varint,2,rep,packed,name=settled,proto3" json:"settled,omitempty"`
+	Settled []int64 `protobuf:"varint,2,rep,packed,name=settled,proto3" json:"settled,omitempty"`
+	// Pairs of a page and a time before which none of its unsettled jobs is due.
+	Quiet         []int64 `protobuf:"varint,3,rep,packed,name=quiet,proto3" json:"quiet,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +207,13 @@ func (x *Update) GetTries() []*Try {
 func (x *Update) GetSettled() []int64 {
 	if x != nil {
 		return x.Settled
+	}
+	return nil
+}
+
+func (x *Update) GetQuiet() []int64 {
+	if x != nil {
+		return x.Quiet
 	}
 	return nil
 }
@@ -578,6 +587,7 @@ type Page struct {
 	Number        int64                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
 	Settled       []byte                 `protobuf:"bytes,2,opt,name=settled,proto3" json:"settled,omitempty"`
 	Tries         []*Try                 `protobuf:"bytes,3,rep,name=tries,proto3" json:"tries,omitempty"`
+	QuietMs       int64                  `protobuf:"varint,4,opt,name=quiet_ms,json=quietMs,proto3" json:"quiet_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -631,6 +641,13 @@ func (x *Page) GetTries() []*Try {
 		return x.Tries
 	}
 	return nil
+}
+
+func (x *Page) GetQuietMs() int64 {
+	if x != nil {
+		return x.QuietMs
+	}
+	return 0
 }
 
 // Source is the last dead letter that came from one group in one partition.
@@ -698,10 +715,11 @@ const file_queue_ledger_ledgerpb_ledger_proto_rawDesc = "" +
 	"\breset_to\x18\x04 \x01(\x03H\x00R\aresetTo\x12\x18\n" +
 	"\x06delete\x18\x05 \x01(\bH\x00R\x06delete\x12.\n" +
 	"\x06update\x18\x06 \x01(\v2\x14.splav.ledger.UpdateH\x00R\x06updateB\x06\n" +
-	"\x04kind\"K\n" +
+	"\x04kind\"a\n" +
 	"\x06Update\x12'\n" +
 	"\x05tries\x18\x01 \x03(\v2\x11.splav.ledger.TryR\x05tries\x12\x18\n" +
-	"\asettled\x18\x02 \x03(\x03R\asettled\"\xac\x01\n" +
+	"\asettled\x18\x02 \x03(\x03R\asettled\x12\x14\n" +
+	"\x05quiet\x18\x03 \x03(\x03R\x05quiet\"\xac\x01\n" +
 	"\x03Try\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x1a\n" +
 	"\battempts\x18\x02 \x01(\x05R\battempts\x12\x15\n" +
@@ -733,11 +751,12 @@ const file_queue_ledger_ledgerpb_ledger_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\x03R\x05start\x12\x12\n" +
 	"\x04full\x18\x03 \x03(\x03R\x04full\x12\x14\n" +
-	"\x05pages\x18\x04 \x03(\fR\x05pages\"a\n" +
+	"\x05pages\x18\x04 \x03(\fR\x05pages\"|\n" +
 	"\x04Page\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x18\n" +
 	"\asettled\x18\x02 \x01(\fR\asettled\x12'\n" +
-	"\x05tries\x18\x03 \x03(\v2\x11.splav.ledger.TryR\x05tries\"6\n" +
+	"\x05tries\x18\x03 \x03(\v2\x11.splav.ledger.TryR\x05tries\x12\x19\n" +
+	"\bquiet_ms\x18\x04 \x01(\x03R\aquietMs\"6\n" +
 	"\x06Source\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\fR\x05token\x12\x16\n" +
 	"\x06serial\x18\x02 \x01(\x03R\x06serialB\x1dZ\x1bsplav/queue/ledger/ledgerpbb\x06proto3"
