@@ -60,7 +60,7 @@ func TestGuard(t *testing.T) {
 	}{
 		{name: "plain", request: greet, body: `{"name":"<b>"}`, status: 200, reply: `\u003cb\u003e`},
 		{name: "no body", request: greet, status: 200},
-		{name: "mistyped field", request: greet, body: `{"nmae":""}`, status: 400, reply: "nmae"},
+		{name: "mistyped field", request: greet, body: `{"title":""}`, status: 400, reply: "title"},
 		{name: "two values", request: greet, body: `{}{}`, status: 400},
 		{name: "too large", request: greet, body: strings.Repeat(" ", 65), status: 413, reply: "64 bytes"},
 		{name: "Kafka's error", request: "POST http://localhost/api/v1/greet/missing", status: 404, reply: `"message":"no such thing","kafka_error":"UNKNOWN_TOPIC_OR_PARTITION"`},
