@@ -1,0 +1,198 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"splav/cluster/clusterpb"
+	"splav/partition"
+	"splav/replication"
+)
+
+const (
+	// sealLimit is how long a source waits for the switch before it asks to serve again.
+	sealLimit = 2 * time.Second
+	// handOverWait is how long a refused request waits to learn where its partition went.
+	handOverWait = 500 * time.Millisecond
+
+	roundTimeout   = 20 * time.Second
+	stallWarnAfter = time.Minute
+)
+
+var errNoSourceLeader = errors.New("the old replicas have no leader")
+
+// mover brings partitions into one shard, while this node leads it:
+//
+//  1. It copies their records, throttled, until it has nearly all.
+//  2. It has the source seal them, copies the rest, and adopts their state.
+//  3. It asks the metadata to switch. Both shards then reconcile.
+//
+// It keeps nothing of its own, so any leader can go on from any point.
+type mover struct {
+	*Cluster
+	into *replica
+
+	// moves and rates are worked out from image.
+	image *Image
+	moves map[replication.GroupID][]partition.Copy // by source
+	rates map[replication.GroupID]int64
+	// stuckSince is zero while the moves get on.
+	stuckSince time.Time
+}
+
+func (c *Cluster) keepMoving(ctx context.Context, r *replica) {
+	m := &mover{Cluster: c, into: r}
+	var image *Image
+	due := func() bool {
+		image = c.Image()
+		s := image.shard(r.ID())
+		if s == nil || s.incoming == 0 {
+			*m = mover{Cluster: c, into: r}
+			return false
+		}
+		return c.leadsReconciled(*s, image.version)
+	}
+	for c.await(ctx, due) {
+		m.survey(image)
+		advanced, failure := m.advanceAll(ctx)
+		if advanced {
+			m.stuckSince = time.Time{}
+			continue
+		}
+		if m.stuckSince = cmp.Or(m.stuckSince, time.Now()); time.Since(m.stuckSince) > stallWarnAfter {
+			m.stuckSince = time.Now()
+			c.logger.Warn("Partitions cannot move yet", "to_shard", r.ID(), "cause", failure)
+		}
+		pause(ctx, nil, retryPause)
+	}
+}
+
+func (m *mover) survey(image *Image) {
+	if image == m.image {
+		return
+	}
+	m.image, m.moves, m.rates = image, map[replication.GroupID][]partition.Copy{}, map[replication.GroupID]int64{}
+	limits := newThrottle(image, m.settings.Moves)
+	for _, topic := range image.movingTopics() {
+		for index, p := range topic.Partitions {
+			if t := p.Target; t != nil && t.Shard == m.into.ID() {
+				id := partition.ID{Topic: topic.ID, Index: int32(index)}
+				m.moves[p.Shard] = append(m.moves[p.Shard], partition.Copy{ID: id, Stay: t.stay, Attempt: t.attempt})
+				rate := limits.rate(p)
+				m.rates[p.Shard] = min(cmp.Or(m.rates[p.Shard], rate), rate)
+			}
+		}
+	}
+}
+
+// advanceAll gives each source a turn, so that one that is down holds up no other.
+func (m *mover) advanceAll(ctx context.Context) (advanced bool, failure error) {
+	for _, source := range slices.Sorted(maps.Keys(m.moves)) {
+		began, rate := time.Now(), m.rates[source]
+		progress, err := m.advance(ctx, source, int(min(rate/4+1, partition.MaxTransitBytes)))
+		if err == nil && progress.Bytes+len(progress.Adopted)+len(progress.Spoilt) > 0 {
+			advanced = true
+		}
+		failure = cmp.Or(err, progress.Failure, failure)
+		m.rest(ctx, began.Add(time.Duration(float64(progress.Bytes)/float64(rate)*float64(time.Second))))
+	}
+	return advanced, failure
+}
+
+// rest ends early when a throttle changes, since a large batch may have earned a long one.
+func (m *mover) rest(ctx context.Context, until time.Time) {
+	ctx, cancel := context.WithDeadline(ctx, until)
+	defer cancel()
+	m.await(ctx, func() bool { return m.Image().settingsVersion != m.image.settingsVersion })
+}
+
+func (m *mover) advance(ctx context.Context, from replication.GroupID, maxBytes int) (partition.Progress, error) {
+	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
+	defer cancel()
+	source := partition.Replica{Node: m.reachableLeader(m.host.Leadership(from)), Shard: from}
+	if source.Node == replication.NoLeader {
+		return partition.Progress{}, errNoSourceLeader
+	}
+	progress, err := m.into.Receive(ctx, source, m.moves[from], maxBytes)
+	// A seal that the metadata cannot follow with a switch would only stop the writers.
+	if err == nil && len(progress.Close) > 0 {
+		_, err = m.refresh(ctx)
+	}
+	if err == nil && len(progress.Close) > 0 {
+		var last partition.Progress
+		last, err = m.into.TakeOver(ctx, source, progress.Close)
+		progress.Bytes, progress.Failure = progress.Bytes+last.Bytes, cmp.Or(last.Failure, progress.Failure)
+		progress.Spoilt = append(progress.Spoilt, last.Spoilt...)
+		maps.Copy(progress.Adopted, last.Adopted)
+	}
+	steps := stepsOf(clusterpb.MoveRequest_Step_KIND_RESTART, progress.Spoilt...)
+	for c, epoch := range progress.Adopted {
+		steps = append(steps, stepsOf(clusterpb.MoveRequest_Step_KIND_SWITCH, c)...)
+		steps[len(steps)-1].Epoch = epoch
+	}
+	return progress, errors.Join(err, m.takeSteps(ctx, steps))
+}
+
+func stepsOf(kind clusterpb.MoveRequest_Step_Kind, copies ...partition.Copy) (steps []*clusterpb.MoveRequest_Step) {
+	for _, c := range copies {
+		steps = append(steps, &clusterpb.MoveRequest_Step{Kind: kind, Topic: c.Topic[:], Index: c.Index, Attempt: c.Attempt})
+	}
+	return steps
+}
+
+func (c *Cluster) takeSteps(ctx context.Context, steps []*clusterpb.MoveRequest_Step) error {
+	if len(steps) == 0 {
+		return nil
+	}
+	_, err := c.ask(ctx, &clusterpb.Request{Moves: &clusterpb.MoveRequest{Steps: steps}})
+	return err
+}
+
+// keepUnsealed gets partitions served again whose target failed during the hand-over.
+func (c *Cluster) keepUnsealed(ctx context.Context, r *replica) {
+	sealed := func() bool {
+		_, leading := r.Term()
+		return leading && len(r.Sealed(time.Now())) > 0
+	}
+	for c.await(ctx, sealed) && pause(ctx, nil, sealLimit/4) {
+		if err := c.takeSteps(ctx, stepsOf(clusterpb.MoveRequest_Step_KIND_UNSEAL, r.Sealed(time.Now().Add(-sealLimit))...)); err != nil && ctx.Err() == nil {
+			c.logger.Warn("Partitions that were being handed over are offline until the metadata has a leader", "shard", r.ID(), "cause", err)
+		}
+	}
+}
+
+// AfterHandOver returns where a partition is, once a hand-over that this node is part
+// of has ended. Clients that are told the new leader at once skip their back-off.
+func (c *Cluster) AfterHandOver(topic *Topic, index int32) *Topic {
+	id := partition.ID{Topic: topic.ID, Index: index}
+	for {
+		changed := c.Changed()
+		current := c.Image().TopicByID(topic.ID)
+		if current == nil {
+			return topic
+		}
+		var wait time.Duration
+		for _, shard := range current.Partitions[index].shards() {
+			if r := c.replica(shard); r != nil {
+				if since, ok := r.HandingOver(id); ok {
+					wait = max(wait, handOverWait-time.Since(since))
+				}
+			}
+		}
+		if wait <= 0 || !pause(c.running, changed, wait) {
+			return current
+		}
+	}
+}
+
+// shards is the partition's own, and the one that it is moving to.
+func (p Partition) shards() []replication.GroupID {
+	if p.Target == nil {
+		return []replication.GroupID{p.Shard}
+	}
+	return []replication.GroupID{p.Shard, p.Target.Shard}
+}
