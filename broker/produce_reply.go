@@ -104,7 +104,7 @@ func (r *produceReply) Wait() (kmsg.Response, error) {
 		}
 	}
 	for _, node := range leaders {
-		r.response.Brokers = append(r.response.Brokers, kmsg.ProduceResponseBroker{NodeID: node.ID, Host: node.Host, Port: node.Port})
+		r.response.Brokers = append(r.response.Brokers, kmsg.ProduceResponseBroker{NodeID: node.ID, Host: node.Host, Port: node.Port, Rack: rackOf(node)})
 	}
 	return &r.response, nil
 }

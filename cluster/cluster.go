@@ -54,7 +54,6 @@ type Options struct {
 	Advertise Address
 	// Endpoints are the same for each named listener.
 	Endpoints []Endpoint
-	Rack      string
 	Logger    *slog.Logger
 }
 
@@ -92,13 +91,14 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 		store:       options.Store,
 		settings:    options.Settings,
 		logger:      options.Logger,
-		self:        Node{ID: host.Self().Node, Address: options.Advertise, Disk: host.Self().Disk, Rack: options.Rack, Endpoints: options.Endpoints},
+		self:        Node{ID: host.Self().Node, Address: options.Advertise, Disk: host.Self().Disk, Rack: options.Settings.Moves.Rack, Endpoints: options.Endpoints},
 		lanes:       lanesFor(runtime.GOMAXPROCS(0)),
 		planning:    make(chan struct{}, 1),
 		producerIDs: newProducerIDs(),
 		changed:     newSignal(),
 	}
 	c.current.Store(c.settings)
+	c.store.OnSeal(c.changed.fire)
 	c.machine = newMachine(c.changed.fire)
 	c.machine.prepare = c.adoptSettings
 	var err error

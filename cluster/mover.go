@@ -93,21 +93,30 @@ func (m *mover) survey(image *Image) {
 func (m *mover) advanceAll(ctx context.Context) (advanced bool, failure error) {
 	for _, source := range slices.Sorted(maps.Keys(m.moves)) {
 		began, rate := time.Now(), m.rates[source]
+		if rate == 0 {
+			continue // its moves ended during an earlier rest
+		}
 		progress, err := m.advance(ctx, source, int(min(rate/4+1, partition.MaxTransitBytes)))
 		if err == nil && progress.Bytes+len(progress.Adopted)+len(progress.Spoilt) > 0 {
 			advanced = true
 		}
 		failure = cmp.Or(err, progress.Failure, failure)
-		m.rest(ctx, began.Add(time.Duration(float64(progress.Bytes)/float64(rate)*float64(time.Second))))
+		m.rest(ctx, source, began, progress.Bytes)
 	}
 	return advanced, failure
 }
 
-// rest ends early when a throttle changes, since a large batch may have earned a long one.
-func (m *mover) rest(ctx context.Context, until time.Time) {
-	ctx, cancel := context.WithDeadline(ctx, until)
-	defer cancel()
-	m.await(ctx, func() bool { return m.Image().settingsVersion != m.image.settingsVersion })
+// rest pays for what was copied. It follows the metadata, since a large batch may
+// earn a long rest, during which the throttle is lifted or the move cancelled.
+func (m *mover) rest(ctx context.Context, source replication.GroupID, began time.Time, bytes int) {
+	for rate := m.rates[source]; ; rate = cmp.Or(m.rates[source], max(rate, int64(bytes))) {
+		changed := m.Changed()
+		left := time.Duration(float64(bytes)/float64(rate)*float64(time.Second)) - time.Since(began)
+		if left <= 0 || m.Image() == m.image && !pause(ctx, changed, left) {
+			return
+		}
+		m.survey(m.Image())
+	}
 }
 
 func (m *mover) advance(ctx context.Context, from replication.GroupID, maxBytes int) (partition.Progress, error) {

@@ -223,3 +223,9 @@ func (m movePlanner) step(step *clusterpb.MoveRequest_Step) {
 	}
 	m.put(topic, step.Index, p)
 }
+
+// Converge returns once this node's Image is current, and every reachable node has it.
+func (c *Cluster) Converge(ctx context.Context) error {
+	_, err := c.change(ctx, &clusterpb.Request{})
+	return err
+}

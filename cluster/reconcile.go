@@ -60,7 +60,13 @@ func (c *Cluster) reconcile(ctx context.Context, local *partition.Shard, image *
 			deleted = append(deleted, t.topic)
 		}
 	}
-	return local.Reconcile(ctx, s.version, c.definitions(image, s.ID, since), deleted)
+	if err := local.Reconcile(ctx, s.version, c.definitions(image, s.ID, since), deleted); err != nil {
+		return err
+	}
+	return local.Dismiss(ctx, s.version, func(id partition.ID) bool {
+		topic := image.TopicByID(id.Topic)
+		return topic != nil && int(id.Index) < len(topic.Partitions) && topic.Partitions[id.Index].isIn(s.ID)
+	})
 }
 
 // definitions lists a shard's partitions of the topics that changed after a version.
@@ -69,7 +75,7 @@ func (c *Cluster) definitions(image *Image, id replication.GroupID, since uint64
 	if image.settingsVersion > since {
 		since = 0 // the defaults may have changed
 	}
-	inShard := func(p Partition) bool { return p.Shard == id }
+	inShard := func(p Partition) bool { return p.isIn(id) }
 	for _, topic := range image.byID {
 		if topic.version <= since || !slices.ContainsFunc(topic.Partitions, inShard) {
 			continue
@@ -82,11 +88,29 @@ func (c *Cluster) definitions(image *Image, id replication.GroupID, since uint64
 		}
 		for index, p := range topic.Partitions {
 			if inShard(p) {
-				definitions = append(definitions, partition.Definition{ID: partition.ID{Topic: topic.ID, Index: int32(index)}, TopicName: topic.Name, Config: config})
+				d := p.definitionIn(id)
+				d.ID, d.TopicName, d.Config = partition.ID{Topic: topic.ID, Index: int32(index)}, topic.Name, config
+				d.Arriving = d.Arriving || topic.restoring
+				definitions = append(definitions, d)
 			}
 		}
 	}
 	return definitions
+}
+
+func (p Partition) isIn(shard replication.GroupID) bool {
+	return p.Shard == shard || p.Target != nil && p.Target.Shard == shard
+}
+
+// definitionIn has what a partition's own shard and its target are told differently.
+func (p Partition) definitionIn(shard replication.GroupID) partition.Definition {
+	switch {
+	case p.Target == nil:
+		return partition.Definition{BaseEpoch: p.baseEpoch, Stay: p.stay}
+	case p.Shard == shard:
+		return partition.Definition{BaseEpoch: p.baseEpoch, Stay: p.stay, Leaving: p.Target.attempt}
+	}
+	return partition.Definition{Stay: p.Target.stay, Arriving: true}
 }
 
 // configOf joins a topic's configs with the defaults of the same moment.

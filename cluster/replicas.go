@@ -95,6 +95,8 @@ func (c *Cluster) runShard(ctx context.Context, spec replication.Spec) {
 	c.replicas.set(spec.ID, r)
 	var work sync.WaitGroup
 	defer work.Wait()
+	work.Go(func() { c.keepMoving(ctx, r) })
+	work.Go(func() { c.keepUnsealed(ctx, r) })
 	c.keepReconciled(ctx, r)
 }
 

@@ -115,7 +115,7 @@ func (s *Survey) findPartitions() (err error) {
 		for index, placed := range topic.Partitions {
 			found := Surveyed{Topic: topic.Name, Index: int32(index), Replicas: placed.Replicas, Shard: s.Replica(placed.Shard)}
 			if found.Shard != nil {
-				if found.Stored, err = manifests[placed.Shard].Find(partition.ID{Topic: topic.ID, Index: found.Index}, topic.Name); err != nil {
+				if found.Stored, err = manifests[placed.Shard].Find(partition.ID{Topic: topic.ID, Index: found.Index}, topic.Name, placed.stay); err != nil {
 					return fmt.Errorf("partition %d of %s: %w", index, topic.Name, err)
 				}
 			}

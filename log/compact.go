@@ -225,7 +225,7 @@ func (r *cleaning) keeps(record protocol.Record) bool {
 	case record.Key == nil || r.latest.get(record.Key) > record.Offset:
 		return false
 	case record.Value == nil && record.Offset < r.purgeBelow:
-		r.purgedBelow = record.Offset + 1
+		r.purgedBelow = max(r.purgedBelow, record.Offset+1)
 		return false
 	}
 	return true

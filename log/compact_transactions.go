@@ -30,12 +30,16 @@ func (f *abortFilter) covers(batch protocol.Batch) bool {
 // keepsMarker treats a marker like a tombstone, once an earlier round has removed
 // all of its transaction. A replica that has the records but not the marker must
 // then start its log again, which counting the marker as purged brings about.
+//
+// Its own offset is not enough. The replica may have copied the records when later
+// tombstones were purged already, and so count the marker's place as purged too.
+// But the records went in a round that reached beyond any purge of that time.
 func (r *cleaning) keepsMarker(marker protocol.Batch) bool {
 	needed := r.unmarked[marker.ProducerID()]
 	delete(r.unmarked, marker.ProducerID())
 	if needed || marker.BaseOffset() >= r.purgeBelow || marker.BaseOffset() == r.lastBatch {
 		return true
 	}
-	r.purgedBelow = marker.BaseOffset() + 1
+	r.purgedBelow = max(r.purgedBelow, r.dirtyFrom, marker.BaseOffset()+1)
 	return false
 }

@@ -3,6 +3,7 @@ package log
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -66,13 +67,48 @@ func (l *Log) Import(t Transfer, target int64, now time.Time) error {
 	if err != nil {
 		return fmt.Errorf("import into %s: %w", l.dir, err)
 	}
+	if l.LacksPurged(t) {
+		return ErrPurged
+	}
+	return l.take(t, entries, reached, now)
+}
+
+// LacksPurged reports whether Import would fail with ErrPurged.
+func (l *Log) LacksPurged(t Transfer) bool {
+	return t.From <= l.End() && l.Start() < l.End() && t.PurgedBelow > max(l.End(), l.lost().purgedBelow)
+}
+
+// Reach verifies a transfer that was exported from offset, and says how far towards
+// the batch boundary target it gets.
+func (t Transfer) Reach(offset, target int64) (int64, error) {
+	if offset < 0 || t.From < offset || target <= offset {
+		return 0, fmt.Errorf("%w: got batches from offset %d, to fill %d to %d", disk.ErrDamaged, t.From, offset, target)
+	}
+	entries, reached, err := t.entries(target)
+	if err == nil && len(entries) > 0 && entries[0].Batch().BaseOffset() < offset {
+		err = fmt.Errorf("%w: a batch lies across offset %d", disk.ErrDamaged, offset)
+	}
+	return reached, err
+}
+
+// Extend is Import for a transfer that replicas take alike, after one of them has
+// found that it reaches end. It skips the batches that this log has already.
+func (l *Log) Extend(t Transfer, end int64, now time.Time) error {
+	if err := l.Flush(); err != nil || l.End() >= end {
+		return err
+	}
+	entries, _, err := t.entries(end)
+	if err != nil {
+		return fmt.Errorf("import into %s: %w", l.dir, err)
+	}
+	return l.take(t, slices.DeleteFunc(entries, func(e segment.Entry) bool { return e.Batch().LastOffset() < l.End() }), end, now)
+}
+
+func (l *Log) take(t Transfer, entries []segment.Entry, reached int64, now time.Time) error {
 	if t.From > l.End() {
-		if err := l.AdvanceStart(min(t.From, target)); err != nil {
+		if err := l.AdvanceStart(min(t.From, reached)); err != nil {
 			return err
 		}
-	}
-	if l.Start() < l.End() && t.PurgedBelow > max(l.End(), l.lost().purgedBelow) {
-		return ErrPurged
 	}
 	if len(entries) > 0 && len(from(l.snapshot(), entries[0].Batch().BaseOffset())) > 0 {
 		return fmt.Errorf("import into %s: %w: a batch lies across the end, offset %d", l.dir, disk.ErrDamaged, l.End())

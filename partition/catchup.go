@@ -26,7 +26,7 @@ type catchUp struct {
 	source   int32
 	manifest *partitionpb.Manifest
 	copies   []*logCopy
-	deleted  map[[16]byte]bool
+	deleted  map[ID]bool
 	opened   []*log.Log // those that no Partition owns
 	unsaved  int        // bytes pulled since progress was saved
 }
@@ -51,7 +51,7 @@ func (m *machine) CatchUp(ctx context.Context, source int32, encoded []byte) ([]
 	if err != nil {
 		return nil, err
 	}
-	c := &catchUp{machine: m, source: source, manifest: manifest, deleted: map[[16]byte]bool{}}
+	c := &catchUp{machine: m, source: source, manifest: manifest, deleted: map[ID]bool{}}
 	defer func() {
 		for _, l := range c.opened {
 			l.Close()
@@ -68,11 +68,19 @@ func (m *machine) CatchUp(ctx context.Context, source int32, encoded []byte) ([]
 
 // plan first frees what the source no longer has, since a full disk may be why we are behind.
 func (c *catchUp) plan() error {
-	listed := map[[16]byte]bool{}
+	listed := map[doom]bool{}
+	for _, state := range c.manifest.Partitions {
+		listed[doom{loadID(state.GetDefinition().GetId()), state.GetDefinition().GetStay()}] = true
+	}
+	held := c.table.Load()
+	next := held.clone()
+	if err := c.dismiss(next, slices.DeleteFunc(slices.Clone(held.sorted), func(p *Partition) bool { return listed[doom{p.id, p.stay}] })); err != nil {
+		return err
+	}
+	c.publish(next)
 	for _, state := range c.manifest.Partitions {
 		id := loadID(state.GetDefinition().GetId())
-		listed[id.Topic] = true
-		if c.trash.holds(id.Topic) {
+		if c.trash.holds(state.GetDefinition()) {
 			continue
 		}
 		l := &logCopy{id: id, state: state}
@@ -81,14 +89,6 @@ func (c *catchUp) plan() error {
 		}
 		c.copies = append(c.copies, l)
 	}
-	next, gone := c.table.Load().clone(), map[[16]byte]bool{}
-	for id := range next.byID {
-		gone[id.Topic] = !listed[id.Topic]
-	}
-	if err := c.deleteTopics(next, gone); err != nil {
-		return err
-	}
-	c.publish(next)
 	return c.trash.empty()
 }
 
@@ -97,11 +97,11 @@ func (c *catchUp) open(l *logCopy) error {
 	if err != nil {
 		return err
 	}
-	p := c.table.Load().byID[l.id]
+	p := c.table.Load().find(l.id)
 	if p != nil {
 		l.log, l.number = p.log, p.logNumber
 		l.log.Configure(logConfig(loadConfig(l.state.Definition.GetConfig())))
-	} else if err := c.openOwn(l, c.progress.logs[l.id].GetLog()); err != nil {
+	} else if err := c.openOwn(l, c.progress.filesOf(l.state.Definition)); err != nil {
 		return err
 	}
 	l.savedEnd = l.log.End()
@@ -134,7 +134,7 @@ func (c *catchUp) restage(l *logCopy) error {
 }
 
 func (c *catchUp) pullAll(ctx context.Context) error {
-	done := func(l *logCopy) bool { return !l.behind() || c.deleted[l.id.Topic] }
+	done := func(l *logCopy) bool { return !l.behind() || c.deleted[l.id] }
 	waiting := slices.DeleteFunc(slices.Clone(c.copies), done)
 	var round []*logCopy
 	for len(round)+len(waiting) > 0 {
@@ -142,7 +142,7 @@ func (c *catchUp) pullAll(ctx context.Context) error {
 		round, waiting = append(round, waiting[:more]...), waiting[more:]
 		wants := make([]*partitionpb.PullRequest_Want, len(round))
 		for i, l := range round {
-			wants[i] = &partitionpb.PullRequest_Want{Id: saveID(l.id), Offset: l.log.End()}
+			wants[i] = &partitionpb.PullRequest_Want{Id: saveID(l.id), Offset: l.log.End(), Stay: l.state.Definition.GetStay()}
 		}
 		answers, err := c.pull(ctx, c.source, c.manifest.Reconciles, wants)
 		if err == nil {
@@ -175,7 +175,7 @@ func transferBytes(answers []*partitionpb.PullReply_Answer) (bytes int) {
 
 func (c *catchUp) take(l *logCopy, answer *partitionpb.PullReply_Answer) error {
 	if answer.Deleted {
-		c.deleted[l.id.Topic] = true // the entry that says so comes after the manifest
+		c.deleted[l.id] = true // the entry that says so comes after the manifest
 		return nil
 	}
 	transfer, err := log.DecodeTransfer(answer.Transfer)
@@ -213,7 +213,7 @@ func (c *catchUp) finish() ([]byte, error) {
 	var unsynced syncSet
 	c.manifest.Partitions = nil
 	for _, l := range c.copies {
-		if !c.deleted[l.id.Topic] {
+		if !c.deleted[l.id] {
 			l.state.Log = unsynced.add(l.log, l.number)
 			c.manifest.Partitions = append(c.manifest.Partitions, l.state)
 		}

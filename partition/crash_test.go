@@ -111,7 +111,7 @@ func endsAs(t *testing.T, r *replica, want []string) {
 	if diff := cmp.Diff(want, describe(t, r.machine)); diff != "" {
 		t.Errorf("after another power cut: %s", diff)
 	}
-	if names := r.names(t); len(names) > len(r.table.Load().sorted)+len(r.trash.topics()) {
+	if names := r.names(t); len(names) > len(r.table.Load().sorted)+len(r.trash.dooms()) {
 		t.Errorf("left on disk: %v", names)
 	}
 }

@@ -8,8 +8,8 @@
 //
 // A shard's directory holds
 //
-//	<topic name>-<index>-<topic id>[.<copy>]/   a partition's segments
-//	<topic id>.deleted   the files are gone, though the manifest may name them
+//	<topic name>-<index>-<topic id>[+<stay>][.<copy>]/   a partition's segments
+//	<topic id>[+<index>+<stay>].deleted   the files are gone, though the manifest may name them
 //	pulled               what an unfinished catch-up has fetched so far
 //
 // Everything else is in the manifest, which replication stores.

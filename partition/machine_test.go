@@ -112,7 +112,7 @@ func deleteAndCutThePower(t *testing.T, seed uint64) {
 	s.delete(3, scratch)
 	r.applyAll(t)
 	must(t, r.upkeep())
-	if got := r.names(t); !slices.Equal(got, []string{markerName(scratch.Topic)}) {
+	if got := r.names(t); !slices.Equal(got, []string{markerName(wholeTopic(scratch.Topic))}) {
 		t.Fatalf("left on disk: %v", got)
 	}
 

@@ -28,24 +28,33 @@ func logDirName(d *partitionpb.Definition, number uint32) string {
 	topic = unsafeInName.ReplaceAllLiteralString(topic[:min(len(topic), maxNameInDirBytes)], "_")
 	id := loadID(d.GetId())
 	name := fmt.Sprintf("%s-%d-%s", topic, id.Index, topicIDs.EncodeToString(id.Topic[:]))
+	if d.GetStay() > 0 {
+		name = fmt.Sprintf("%s+%x", name, d.GetStay())
+	}
 	if number > 0 {
 		name = fmt.Sprintf("%s.%d", name, number)
 	}
 	return name
 }
 
-func markerName(topic [16]byte) string {
-	return topicIDs.EncodeToString(topic[:]) + deletedSuffix
+func markerName(d doom) string {
+	name := topicIDs.EncodeToString(d.Topic[:])
+	if d.Index != everyIndex {
+		name = fmt.Sprintf("%s+%d+%x", name, d.Index, d.stay)
+	}
+	return name + deletedSuffix
 }
 
-func parseMarkerName(name string) (topic [16]byte, ok bool) {
+func parseMarkerName(name string) (doom, bool) {
 	spelled, ok := strings.CutSuffix(name, deletedSuffix)
-	if !ok {
-		return topic, false
+	spelled, rest, partial := strings.Cut(spelled, "+")
+	topic, err := topicIDs.DecodeString(spelled)
+	if !ok || err != nil || len(topic) != len(ID{}.Topic) {
+		return doom{}, false
 	}
-	decoded, err := topicIDs.DecodeString(spelled)
-	if err != nil || len(decoded) != len(topic) {
-		return topic, false
+	d := wholeTopic([16]byte(topic))
+	if partial {
+		_, err = fmt.Sscanf(rest, "%d+%x", &d.Index, &d.stay)
 	}
-	return [16]byte(decoded), true
+	return d, err == nil
 }

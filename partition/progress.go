@@ -32,6 +32,14 @@ func newProgress(commands uint64) progress {
 	return progress{logs: map[ID]*partitionpb.Progress_Pulled{}, commands: commands}
 }
 
+// filesOf is nil unless something was pulled for this very stay.
+func (p progress) filesOf(d *partitionpb.Definition) *partitionpb.LogCopy {
+	if pulled := p.logs[loadID(d.GetId())]; pulled.GetDefinition().GetStay() == d.GetStay() {
+		return pulled.GetLog()
+	}
+	return nil
+}
+
 func (m *machine) loadProgress(commands uint64) error {
 	m.progress = newProgress(commands)
 	body, err := disk.ReadRecord(m.fs, filepath.Join(m.dir, progressName), progressVersion)
@@ -46,7 +54,7 @@ func (m *machine) loadProgress(commands uint64) error {
 		return fmt.Errorf("%w: %s in %s: %w", disk.ErrDamaged, progressName, m.dir, err)
 	}
 	for _, pulled := range saved.Logs {
-		if id := loadID(pulled.GetDefinition().GetId()); saved.Commands == commands && !m.trash.holds(id.Topic) {
+		if id := loadID(pulled.GetDefinition().GetId()); saved.Commands == commands && !m.trash.holds(pulled.GetDefinition()) {
 			m.progress.logs[id] = pulled
 		}
 	}

@@ -46,8 +46,8 @@ func (m *machine) answerPull(request *partitionpb.PullRequest) ([]byte, error) {
 		if room <= 0 {
 			break
 		}
-		p := t.byID[loadID(want.Id)]
-		if p == nil {
+		p := t.find(loadID(want.Id))
+		if p == nil || p.stay != want.Stay {
 			if t.reconciles < request.Reconciles {
 				return nil, fmt.Errorf("shard %d has not created the partition yet", request.Shard)
 			}

@@ -116,7 +116,7 @@ func (p *Partition) repair(ctx context.Context, nodes []int32) (err error) {
 func (p *Partition) sourceOn(node int32) log.Source {
 	m := p.shard.machine
 	return func(ctx context.Context, offset int64) (log.Transfer, error) {
-		answers, err := m.pull(ctx, node, m.table.Load().reconciles, []*partitionpb.PullRequest_Want{{Id: saveID(p.id), Offset: offset}})
+		answers, err := m.pull(ctx, node, m.table.Load().reconciles, []*partitionpb.PullRequest_Want{{Id: saveID(p.id), Offset: offset, Stay: p.stay}})
 		if err != nil {
 			return log.Transfer{}, err
 		}

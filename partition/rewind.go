@@ -28,7 +28,7 @@ func Rewind(fs disk.FS, dir string, manifest []byte) error {
 				return fmt.Errorf("rewind %s: %w", p, err)
 			}
 			m.progress.logs[p.id] = copied
-		} else if pulled := earlier[p.id]; pulled != nil {
+		} else if pulled := earlier[p.id]; pulled != nil && pulled.Definition.GetStay() == p.stay {
 			m.progress.logs[p.id] = pulled
 		}
 	}
@@ -49,8 +49,7 @@ func (m *machine) isAhead(p *Partition) bool {
 
 // copyToEnd makes a durable log that ends where the partition does.
 func (m *machine) copyToEnd(p *Partition) (*partitionpb.Progress_Pulled, error) {
-	definition := Definition{ID: p.id, TopicName: p.topicName, BaseEpoch: p.baseEpoch, Config: p.Config()}
-	saved, number := definition.save(), p.logNumber+1
+	saved, number := p.definition(), p.logNumber+1
 	copied, err := m.openLog(saved, &partitionpb.LogCopy{Number: number})
 	if err != nil {
 		return nil, err

@@ -31,9 +31,16 @@ type Shard struct {
 type Definition struct {
 	ID        ID
 	TopicName string
-	// BaseEpoch is fixed when the partition is created. See LeaderEpoch.
+	// BaseEpoch rises with every move. See LeaderEpoch.
 	BaseEpoch int32
 	Config    Config
+	// Stay tells this copy from others that the shard had or will have. It is zero
+	// where the partition was created, and rises with every move.
+	Stay uint64
+	// Arriving says that the partition is being filled, and must not be served.
+	Arriving bool
+	// Leaving is the attempt of a move that may seal the partition, or zero.
+	Leaving uint64
 }
 
 // ID names the shard's replication group.

@@ -32,6 +32,8 @@ type Store struct {
 	host     *replication.Host
 	settings atomic.Pointer[settings.Broker]
 	space    *space
+	holds    holds
+	onSeal   atomic.Pointer[func()]
 
 	// reconfigured ends compaction's back-off, which may have become shorter.
 	reconfigured chan struct{}
@@ -57,6 +59,7 @@ func NewStore(o Options) *Store {
 	}
 	s.settings.Store(o.Settings)
 	o.Host.Handle(pullMethod, s.servePull)
+	o.Host.Handle(transitMethod, s.serveTransit)
 	o.Host.Handle(spaceMethod, s.space.serve)
 	s.logs.CheckRoom = s.space.checkRoom
 	s.space.trimBallast() // before any group writes to a disk that may be full

@@ -35,9 +35,12 @@ func ReadManifest(encoded []byte, dir string) (*Manifest, error) {
 }
 
 // Find also serves a partition that was created after the checkpoint.
-func (m *Manifest) Find(id ID, topicName string) (Stored, error) {
-	files := m.partitions[id].GetLog()
-	name := logDirName(&partitionpb.Definition{Id: saveID(id), TopicName: topicName}, files.GetNumber())
+func (m *Manifest) Find(id ID, topicName string, stay uint64) (Stored, error) {
+	var files *partitionpb.LogCopy
+	if state := m.partitions[id]; state.GetDefinition().GetStay() == stay {
+		files = state.GetLog()
+	}
+	name := logDirName(&partitionpb.Definition{Id: saveID(id), TopicName: topicName, Stay: stay}, files.GetNumber())
 	state, err := log.DecodeState(files.GetState())
 	return Stored{Dir: filepath.Join(m.dir, name), State: state}, err
 }

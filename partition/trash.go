@@ -12,6 +12,7 @@ import (
 
 	"splav/disk"
 	"splav/log"
+	"splav/partition/partitionpb"
 )
 
 const (
@@ -20,7 +21,17 @@ const (
 	maxSweptAtOnce = 64
 )
 
-// trash frees the files of deleted topics without waiting for a checkpoint.
+// doom is one stay of a partition that has left, or with everyIndex a deleted topic.
+type doom struct {
+	ID
+	stay uint64
+}
+
+const everyIndex = -1
+
+func wholeTopic(topic [16]byte) doom { return doom{ID: ID{topic, everyIndex}} }
+
+// trash frees the files of deleted topics and departed partitions without waiting for a checkpoint.
 //
 // The durable manifest may still name those files, so an empty marker file, which
 // a full disk has room for, first says that they go on purpose. Recovery drops a
@@ -33,23 +44,23 @@ type trash struct {
 	emptying chan struct{}
 
 	mu     sync.Mutex
-	marked map[[16]byte]bool
+	marked map[doom]bool
 	logs   []*log.Log
 	heaps  []string // directories of swept files
 }
 
 func newTrash(fs disk.FS, dir string) *trash {
-	return &trash{fs: fs, dir: dir, emptying: make(chan struct{}, 1), marked: map[[16]byte]bool{}}
+	return &trash{fs: fs, dir: dir, emptying: make(chan struct{}, 1), marked: map[doom]bool{}}
 }
 
-// add retires partitions, which must be all that the shard has of their topics.
-func (t *trash) add(doomed []*Partition) error {
-	topics := map[[16]byte]bool{}
+// add retires partitions, which must be all that the shard has of their dooms.
+func (t *trash) add(doomed []*Partition, cause error, doomOf func(*Partition) doom) error {
+	dooms := map[doom]bool{}
 	for _, p := range doomed {
-		topics[p.id.Topic] = true
+		dooms[doomOf(p)] = true
 	}
-	for topic := range topics {
-		marker, err := t.fs.Open(filepath.Join(t.dir, markerName(topic)), disk.Create)
+	for d := range dooms {
+		marker, err := t.fs.Open(filepath.Join(t.dir, markerName(d)), disk.Create)
 		if err != nil {
 			return err
 		}
@@ -62,9 +73,9 @@ func (t *trash) add(doomed []*Partition) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	maps.Copy(t.marked, topics)
+	maps.Copy(t.marked, dooms)
 	for _, p := range doomed {
-		p.retire(errDeleted)
+		p.retire(cause)
 		t.logs = append(t.logs, p.log)
 	}
 	return nil
@@ -114,13 +125,14 @@ func (t *trash) empty() (err error) {
 	return err
 }
 
-func (t *trash) holds(topic [16]byte) bool {
+func (t *trash) holds(d *partitionpb.Definition) bool {
+	id := loadID(d.GetId())
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.marked[topic]
+	return t.marked[wholeTopic(id.Topic)] || t.marked[doom{id, d.GetStay()}]
 }
 
-func (t *trash) topics() [][16]byte {
+func (t *trash) dooms() []doom {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Collect(maps.Keys(t.marked))
@@ -132,18 +144,18 @@ func (t *trash) load(names []string) {
 	defer t.mu.Unlock()
 	clear(t.marked)
 	for _, name := range names {
-		if topic, ok := parseMarkerName(name); ok {
-			t.marked[topic] = true
+		if d, ok := parseMarkerName(name); ok {
+			t.marked[d] = true
 		}
 	}
 }
 
-// unmark removes the markers of topics that no durable manifest names any more.
-func (t *trash) unmark(topics [][16]byte) (err error) {
-	for _, topic := range topics {
-		err = errors.Join(err, t.fs.Remove(filepath.Join(t.dir, markerName(topic))))
+// unmark removes the markers of what no durable manifest names any more.
+func (t *trash) unmark(dooms []doom) (err error) {
+	for _, d := range dooms {
+		err = errors.Join(err, t.fs.Remove(filepath.Join(t.dir, markerName(d))))
 		t.mu.Lock()
-		delete(t.marked, topic)
+		delete(t.marked, d)
 		t.mu.Unlock()
 	}
 	return err

@@ -6,7 +6,9 @@ import "splav/disk"
 func (s *Store) Sizes() map[ID]int64 {
 	sizes := map[ID]int64{}
 	for p := range s.partitions {
-		sizes[p.id] = p.log.Bytes()
+		if !p.arriving {
+			sizes[p.id] = p.log.Bytes()
+		}
 	}
 	return sizes
 }

@@ -15,7 +15,8 @@ type Moves struct {
 }
 
 var moveTable = []row[Broker]{
-	{"broker.rack", "", rack, "The node's rack or zone. Placement spreads each partition's replicas over as many as it can."},
+	{"broker.rack", "", verbatim("any name", func(b *Broker, rack string) { b.Moves.Rack = rack }),
+		"The node's rack or zone. Placement spreads each partition's replicas over as many as it can."},
 	{SendRate, "9223372036854775807", long(1, func(b *Broker, n int64) { b.Moves.SendBytesPerSecond = n }),
 		"The most bytes a second that moves read from the partitions that prefer this node as leader."},
 	{ReceiveRate, "104857600", long(1, func(b *Broker, n int64) { b.Moves.ReceiveBytesPerSecond = n }),

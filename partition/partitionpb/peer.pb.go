@@ -186,6 +186,7 @@ type PullRequest_Want struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            *PartitionID           `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Offset        int64                  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	Stay          uint64                 `protobuf:"varint,3,opt,name=stay,proto3" json:"stay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -230,6 +231,13 @@ func (x *PullRequest_Want) GetId() *PartitionID {
 func (x *PullRequest_Want) GetOffset() int64 {
 	if x != nil {
 		return x.Offset
+	}
+	return 0
+}
+
+func (x *PullRequest_Want) GetStay() uint64 {
+	if x != nil {
+		return x.Stay
 	}
 	return 0
 }
@@ -291,16 +299,17 @@ var File_partition_partitionpb_peer_proto protoreflect.FileDescriptor
 
 const file_partition_partitionpb_peer_proto_rawDesc = "" +
 	"\n" +
-	" partition/partitionpb/peer.proto\x12\x0fsplav.partition\x1a#partition/partitionpb/command.proto\"\xca\x01\n" +
+	" partition/partitionpb/peer.proto\x12\x0fsplav.partition\x1a#partition/partitionpb/command.proto\"\xde\x01\n" +
 	"\vPullRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x1e\n" +
 	"\n" +
 	"reconciles\x18\x02 \x01(\x04R\n" +
 	"reconciles\x127\n" +
-	"\x05wants\x18\x03 \x03(\v2!.splav.partition.PullRequest.WantR\x05wants\x1aL\n" +
+	"\x05wants\x18\x03 \x03(\v2!.splav.partition.PullRequest.WantR\x05wants\x1a`\n" +
 	"\x04Want\x12,\n" +
 	"\x02id\x18\x01 \x01(\v2\x1c.splav.partition.PartitionIDR\x02id\x12\x16\n" +
-	"\x06offset\x18\x02 \x01(\x03R\x06offset\"\x88\x01\n" +
+	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
+	"\x04stay\x18\x03 \x01(\x04R\x04stay\"\x88\x01\n" +
 	"\tPullReply\x12;\n" +
 	"\aanswers\x18\x01 \x03(\v2!.splav.partition.PullReply.AnswerR\aanswers\x1a>\n" +
 	"\x06Answer\x12\x18\n" +
