@@ -11,6 +11,8 @@ func (b *Broker) adminRoutes() []route {
 		handle(kmsg.DescribeLogDirs, versions{1, 5}, b.describeLogDirs, clusterDescribe),
 		handle(kmsg.ElectLeaders, versions{0, 2}, b.electLeaders, clusterAlter),
 		handle(kmsg.IncrementalAlterConfigs, versions{0, 1}, b.incrementalAlterConfigs, topicAlterConfigs, groupAlterConfigs, clusterAlterConfigs),
+		handle(kmsg.AlterPartitionAssignments, versions{0, 1}, b.alterPartitionReassignments, clusterAlter),
+		handle(kmsg.ListPartitionReassignments, versions{0, 0}, b.listPartitionReassignments, clusterDescribe),
 		handle(kmsg.DescribeQuorum, versions{0, 2}, b.describeQuorum, clusterDescribe),
 		handle(kmsg.ListConfigResources, versions{0, 1}, b.listConfigResources, clusterDescribeConfigs),
 		handle(kmsg.DescribeTopicPartitions, versions{0, 0}, b.describeTopicPartitions, topicDescribe),

@@ -33,7 +33,7 @@ func (b *Broker) describeCluster(_ context.Context, client protocol.Client, requ
 	for _, node := range b.cluster.Image().Nodes() {
 		if fenced := !lists(reachable, node.ID); !fenced || request.IncludeFencedBrokers {
 			response.Brokers = append(response.Brokers, kmsg.DescribeClusterResponseBroker{
-				NodeID: node.ID, Host: node.Host, Port: node.Port, IsFenced: fenced,
+				NodeID: node.ID, Host: node.Host, Port: node.Port, Rack: rackOf(node), IsFenced: fenced,
 			})
 		}
 	}

@@ -106,7 +106,7 @@ func (b *Broker) fetchReply(request *kmsg.FetchRequest, sessionID int32, p *poll
 		}
 	}
 	for _, node := range leaders {
-		response.Brokers = append(response.Brokers, kmsg.FetchResponseBroker{NodeID: node.ID, Host: node.Host, Port: node.Port})
+		response.Brokers = append(response.Brokers, kmsg.FetchResponseBroker{NodeID: node.ID, Host: node.Host, Port: node.Port, Rack: rackOf(node)})
 	}
 	b.traffic.noteFetched(records)
 	return protocol.Reply{Body: response, Records: records}

@@ -56,10 +56,12 @@ func (b *Broker) leaderHint(topic *cluster.Topic, index int32, err error, nodes 
 	if !fenced && !errors.Is(err, kerr.NotLeaderForPartition) || topic == nil || index < 0 || int(index) >= len(topic.Partitions) {
 		return -1, -1
 	}
+	topic = b.cluster.AfterHandOver(topic, index)
+	_, notHere := b.cluster.Local(topic, index)
 	leadership := b.cluster.Leadership(topic.Partitions[index])
 	node, known := b.cluster.Image().Node(leadership.Leader)
 	// Pointing at ourselves while we are not ready would make clients retry without a pause.
-	if !known || node.ID == b.cluster.Self() && !fenced {
+	if !known || node.ID == b.cluster.Self() && !fenced && notHere != nil {
 		return -1, -1
 	}
 	if !lists(*nodes, node.ID) {

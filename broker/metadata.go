@@ -28,7 +28,7 @@ func (b *Broker) metadata(ctx context.Context, client protocol.Client, request *
 	brokers, controller := b.brokersAndController()
 	response.ControllerID = controller
 	for _, node := range brokers {
-		response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: node.ID, Host: node.Host, Port: node.Port})
+		response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: node.ID, Host: node.Host, Port: node.Port, Rack: rackOf(node)})
 	}
 	dropUnlistedLeaders(response.Topics, brokers)
 	return response

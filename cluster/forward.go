@@ -132,8 +132,8 @@ func (c *Cluster) decide(ctx context.Context, request *clusterpb.Request) (*clus
 		return nil, errOvertaken
 	}
 	reply.Index = proposal.Index()
-	if len(change.Nodes) > 0 {
-		// Followers learn of a commit with the next entry, and need the address now.
+	if len(change.Nodes) > 0 || request.Moves != nil {
+		// Followers learn of a commit with the next entry, and need an address or a move now.
 		_, err = c.metadata.Barrier(ctx)
 	}
 	return reply, err

@@ -18,6 +18,9 @@ func (m *machine) reconcile(r *partitionpb.Reconcile) error {
 	if err := m.deleteTopics(next, deleted); err != nil {
 		return err
 	}
+	if err := m.dismiss(next, next.displaced(r)); err != nil {
+		return err
+	}
 	for _, d := range r.GetDefine() {
 		if err := m.define(next, d); err != nil {
 			return err
@@ -32,20 +35,19 @@ func (m *machine) publish(next *table) {
 }
 
 func (m *machine) define(next *table, d *partitionpb.Definition) error {
-	id := loadID(d.GetId())
-	if p := next.byID[id]; p != nil {
+	if p := next.find(loadID(d.GetId())); p != nil {
 		config := loadConfig(d.GetConfig())
 		p.config.Store(config)
 		p.log.Configure(logConfig(config))
 		p.changed.Store(true)
-		return nil
+		return m.resettle(next, p, d)
 	}
-	if m.trash.holds(id.Topic) {
+	if m.trash.holds(d) {
 		return nil // a replay; the deletion follows
 	}
 	p, err := m.openPartition(&partitionpb.PartitionState{Definition: d})
 	if err == nil {
-		next.byID[id] = p
+		next.put(p)
 	}
 	return err
 }
@@ -54,24 +56,34 @@ func logConfig(c *Config) log.Config {
 	return log.Config{SegmentBytes: c.SegmentBytes, SegmentAge: c.SegmentAge}
 }
 
-// deleteTopics takes the topics' partitions out of a table that is not yet published.
+// deleteTopics takes the topics' partitions out of a fresh clone of the table.
 func (m *machine) deleteTopics(next *table, topics map[[16]byte]bool) error {
 	var doomed []*Partition
-	for id, p := range next.byID {
-		if topics[id.Topic] {
+	for _, p := range m.table.Load().sorted {
+		if topics[p.id.Topic] {
 			doomed = append(doomed, p)
 		}
 	}
 	if len(doomed) == 0 {
 		return nil
 	}
-	if err := m.trash.add(doomed); err != nil {
+	if err := m.trash.add(doomed, errDeleted, func(p *Partition) doom { return wholeTopic(p.id.Topic) }); err != nil {
 		return err
 	}
 	for _, p := range doomed {
-		delete(next.byID, p.id)
+		next.remove(p.id)
 	}
 	nudge(m.untidy)
+	return nil
+}
+
+// refusal tells the proposer that a partition was sealed before its start could move.
+func (t *table) refusal(starts *partitionpb.MoveStarts) []Result {
+	for _, move := range starts.GetMoves() {
+		if t.inTransit[loadID(move.GetId())] != nil {
+			return []Result{refused(errMoving)}
+		}
+	}
 	return nil
 }
 

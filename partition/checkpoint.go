@@ -16,7 +16,7 @@ const manifestVersion = 1
 // capture is what there is to do once a checkpoint is durable.
 type capture struct {
 	ends        map[*Partition]int64
-	marked      [][16]byte
+	marked      []doom
 	hadProgress bool
 }
 
@@ -24,7 +24,7 @@ type capture struct {
 // joined, so the manifest is its header and each partition's last encoding in a row.
 func (m *machine) Checkpoint() (persist func() ([]byte, error)) {
 	t := m.table.Load()
-	m.captured = &capture{ends: map[*Partition]int64{}, marked: m.trash.topics(), hadProgress: len(m.progress.logs) > 0}
+	m.captured = &capture{ends: map[*Partition]int64{}, marked: m.trash.dooms(), hadProgress: len(m.progress.logs) > 0}
 	m.progress = newProgress(m.commands)
 
 	header, err := proto.Marshal(&partitionpb.Manifest{
@@ -51,14 +51,21 @@ func (m *machine) Checkpoint() (persist func() ([]byte, error)) {
 }
 
 func (p *Partition) encode(files *partitionpb.LogCopy) ([]byte, error) {
-	definition := Definition{ID: p.id, TopicName: p.topicName, BaseEpoch: p.baseEpoch, Config: p.Config()}
+	state, err := p.state(files)
+	if err != nil {
+		return nil, err
+	}
+	return proto.Marshal(&partitionpb.Manifest{Partitions: []*partitionpb.PartitionState{state}})
+}
+
+func (p *Partition) state(files *partitionpb.LogCopy) (*partitionpb.PartitionState, error) {
 	p.mu.Lock()
 	state := &partitionpb.PartitionState{
-		Definition: definition.save(), End: p.end, ClockMs: p.clockMs,
+		Definition: p.definition(), Sealed: p.sealed, Adopted: p.adopted, End: p.end, ClockMs: p.clockMs,
 		Epochs: p.epochs.save(), Producers: p.producers.save(), Log: files,
 	}
 	p.mu.Unlock()
-	return proto.Marshal(&partitionpb.Manifest{Partitions: []*partitionpb.PartitionState{state}})
+	return state, nil
 }
 
 // Checkpointed lets compaction go further, and removes what only an older manifest needed.

@@ -34,9 +34,13 @@ func (s *Store) compactAll(ctx context.Context) (compactedAny bool) {
 	pace := func(bytes int) time.Duration {
 		return pacer.rest(time.Now(), bytes, s.flushes.Load(), s.settings.Load().CleanerBytesPerSecond)
 	}
+	defer s.holds.cleaning.Store(false)
 	for p := range s.partitions {
 		if ctx.Err() != nil {
 			return false
+		}
+		if !s.cleanable(p, time.Now()) {
+			continue
 		}
 		if p.config.Load().Compact {
 			compacted, err := p.compact(ctx, time.Now(), pace)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -55,6 +56,8 @@ type machine struct {
 	commands uint64
 	progress progress
 	captured *capture
+	// captures has, by token, where this node's own Capture commands deliver.
+	captures sync.Map
 
 	// Kept between calls of Apply, to save allocations.
 	command command
@@ -98,8 +101,10 @@ func (m *machine) applyAppends(c *command, entry replication.Entry) (results []R
 	for i := range c.appends {
 		t := &c.appends[i]
 		t.origin = originOf(entry, i)
-		result := refused(errDeleted)
-		if p := partitions[t.id]; p != nil {
+		var result Result
+		if p := partitions[t.id]; p == nil {
+			result = refused(m.table.Load().absence(t.id))
+		} else {
 			if result, err = p.applyAppend(c, t, entry.Term); err != nil {
 				return nil, err
 			}
@@ -185,8 +190,10 @@ func (m *machine) applyChange(change *partitionpb.Change) ([]Result, error) {
 			return []Result{refused(ErrStaleMetadata)}, nil
 		}
 		return nil, m.reconcile(kind.Reconcile)
+	case *partitionpb.Change_Transit:
+		return nil, m.applyTransit(kind.Transit)
 	case *partitionpb.Change_MoveStarts:
-		return nil, m.moveStarts(kind.MoveStarts.GetMoves())
+		return m.table.Load().refusal(kind.MoveStarts), m.moveStarts(kind.MoveStarts.GetMoves())
 	case *partitionpb.Change_ExpireProducers:
 		m.expireProducers(kind.ExpireProducers.GetCutoffMs())
 		return nil, nil

@@ -38,6 +38,7 @@ var (
 // next. Its exported methods are safe for concurrent use, and those that return
 // an error fail with a *kerr.Error unless this node leads.
 type Partition struct {
+	residence
 	shard     *Shard
 	id        ID
 	topicName string
@@ -47,10 +48,12 @@ type Partition struct {
 
 	config     atomic.Pointer[Config]
 	retired    atomic.Pointer[error]
-	changed    atomic.Bool  // since it was last saved
-	durableEnd atomic.Int64 // the last stable offset in the last durable manifest
-	stable     atomic.Int64 // the last stable offset, if the log starts before it
-	rewrites   atomic.Int32 // compactions and repairs, which Tidy would wait for
+	changed    atomic.Bool   // since it was last saved
+	durableEnd atomic.Int64  // the last stable offset in the last durable manifest
+	stable     atomic.Int64  // the last stable offset, if the log starts before it
+	rewrites   atomic.Int32  // compactions and repairs, which Tidy would wait for
+	leaving    atomic.Uint64 // see Definition
+	readUntil  atomic.Int64  // see readerLease
 	watchers   watchers
 
 	// The state machine's own.

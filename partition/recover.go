@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"splav/disk"
 	"splav/log"
@@ -35,15 +36,16 @@ func (m *machine) Recover(encoded []byte) error {
 	next := newTable()
 	next.metadataVersion, next.reconciles = manifest.MetadataVersion, manifest.Reconciles
 	for _, state := range manifest.Partitions {
-		if m.trash.holds(loadID(state.GetDefinition().GetId()).Topic) {
+		if m.trash.holds(state.GetDefinition()) {
 			continue
 		}
 		p, err := m.openPartition(state)
 		if err != nil {
+			next.sort()
 			next.close()
 			return err
 		}
-		next.byID[p.id] = p
+		next.put(p)
 	}
 	m.publish(next)
 	nudge(m.damaged)
@@ -59,7 +61,7 @@ func (m *machine) stop() {
 }
 
 func (t *table) close() {
-	for _, p := range t.byID {
+	for _, p := range t.sorted {
 		p.retire(errRecovered)
 		p.log.Close()
 	}
@@ -67,11 +69,28 @@ func (t *table) close() {
 
 // openPartition opens a partition of the manifest, or a new one if state has no log.
 func (m *machine) openPartition(state *partitionpb.PartitionState) (*Partition, error) {
+	p, err := m.loadPartition(state)
+	if err != nil {
+		return nil, err
+	}
+	files := state.Log
+	if pulled := m.progress.filesOf(state.GetDefinition()); pulled != nil {
+		files = pulled
+	}
+	p.logNumber = files.GetNumber()
+	p.log, err = m.openLog(state.GetDefinition(), files)
+	return p, err
+}
+
+// loadPartition makes all of a partition but its log.
+func (m *machine) loadPartition(state *partitionpb.PartitionState) (*Partition, error) {
 	d := state.GetDefinition()
 	p := &Partition{
 		shard: m.shard, id: loadID(d.GetId()), topicName: d.GetTopicName(), baseEpoch: d.GetBaseEpoch(),
 		end: state.End, clockMs: state.ClockMs, epochs: loadEpochs(state.Epochs),
+		residence: residence{stay: d.GetStay(), arriving: d.GetArriving(), sealed: state.Sealed, adopted: state.Adopted, since: time.Now()},
 	}
+	p.leaving.Store(d.GetLeaving())
 	p.config.Store(loadConfig(d.GetConfig()))
 	p.changed.Store(true)
 	if err := p.producers.load(state.Producers); err != nil {
@@ -79,14 +98,7 @@ func (m *machine) openPartition(state *partitionpb.PartitionState) (*Partition, 
 	}
 	p.publishStable()
 	p.durableEnd.Store(p.stable.Load())
-	files := state.Log
-	if pulled := m.progress.logs[p.id]; pulled != nil {
-		files = pulled.Log
-	}
-	var err error
-	p.logNumber = files.GetNumber()
-	p.log, err = m.openLog(d, files)
-	return p, err
+	return p, nil
 }
 
 // openLog starts an empty log if files has no state.
@@ -106,8 +118,8 @@ func (m *machine) openLog(d *partitionpb.Definition, files *partitionpb.LogCopy)
 // replaced, and those of partitions that the replay will create again.
 func (m *machine) sweep(names []string) error {
 	keep := map[string]bool{progressName: len(m.progress.logs) > 0}
-	for _, topic := range m.trash.topics() {
-		keep[markerName(topic)] = true
+	for _, d := range m.trash.dooms() {
+		keep[markerName(d)] = true
 	}
 	for _, pulled := range m.progress.logs {
 		keep[logDirName(pulled.Definition, pulled.Log.GetNumber())] = true

@@ -61,9 +61,12 @@ func (s *Store) wakeOnLostLeadership(ctx context.Context) {
 }
 
 func (s *Store) proposeRetention(ctx context.Context) {
+	if s.holds.any(time.Now()) {
+		return
+	}
 	s.proposeForEachLed(ctx, func(t *table, now time.Time) (changes []*partitionpb.Change) {
 		var moves []*partitionpb.MoveStarts_Move
-		for _, p := range t.sorted {
+		for _, p := range t.byID {
 			config := p.config.Load()
 			if !config.Delete {
 				continue

@@ -28,6 +28,7 @@ type Broker struct {
 	Security              Security
 	Access                Access
 
+	Moves             Moves
 	ReplicaLagTimeMax time.Duration
 	CheckpointBytes   int64
 	CheckpointAge     time.Duration
@@ -156,7 +157,7 @@ const (
 	noFetchers    = "Replicas receive records through Raft."
 )
 
-var brokerTable = slices.Concat(nodeTable, securityTable, accessTable, consumerGroupTable, transactionTable, synonymRows())
+var brokerTable = slices.Concat(nodeTable, securityTable, accessTable, moveTable, consumerGroupTable, transactionTable, synonymRows())
 
 var nodeTable = []row[Broker]{
 	{"num.partitions", "1", integer(1, func(b *Broker, n int64) { b.NumPartitions = int32(n) }),

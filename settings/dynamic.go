@@ -12,6 +12,7 @@ import (
 // dynamicNames are the settings that may change while a node runs, beside the
 // defaults of topic configs. They are the ones that Kafka lets change.
 var dynamicNames = []string{
+	SendRate, ReceiveRate, logDirsRate,
 	"max.connections",
 	"log.cleaner.backoff.ms", "log.cleaner.io.max.bytes.per.second", "producer.id.expiration.ms",
 	"group.consumer.assignment.interval.ms", "transaction.partition.verification.enable",

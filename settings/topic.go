@@ -74,7 +74,7 @@ const (
 	alwaysSynced = "Every write is synced before it is acknowledged."
 	noRemote     = "There is no remote storage."
 	fixedIndex   = "Indexes size themselves."
-	noThrottle   = "Replication is not throttled."
+	noThrottle   = "Every move is throttled by the brokers' rates, and nothing else is."
 )
 
 var throttledReplica = regexp.MustCompile(`^(\*|[0-9]+:[0-9]+|)$`)

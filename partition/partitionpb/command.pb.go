@@ -188,6 +188,7 @@ type Change struct {
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*Change_Reconcile
+	//	*Change_Transit
 	//	*Change_MoveStarts
 	//	*Change_ExpireProducers
 	Kind          isChange_Kind `protobuf_oneof:"kind"`
@@ -241,6 +242,15 @@ func (x *Change) GetReconcile() *Reconcile {
 	return nil
 }
 
+func (x *Change) GetTransit() *Transit {
+	if x != nil {
+		if x, ok := x.Kind.(*Change_Transit); ok {
+			return x.Transit
+		}
+	}
+	return nil
+}
+
 func (x *Change) GetMoveStarts() *MoveStarts {
 	if x != nil {
 		if x, ok := x.Kind.(*Change_MoveStarts); ok {
@@ -267,6 +277,10 @@ type Change_Reconcile struct {
 	Reconcile *Reconcile `protobuf:"bytes,1,opt,name=reconcile,proto3,oneof"`
 }
 
+type Change_Transit struct {
+	Transit *Transit `protobuf:"bytes,20,opt,name=transit,proto3,oneof"`
+}
+
 type Change_MoveStarts struct {
 	MoveStarts *MoveStarts `protobuf:"bytes,2,opt,name=move_starts,json=moveStarts,proto3,oneof"`
 }
@@ -276,6 +290,8 @@ type Change_ExpireProducers struct {
 }
 
 func (*Change_Reconcile) isChange_Kind() {}
+
+func (*Change_Transit) isChange_Kind() {}
 
 func (*Change_MoveStarts) isChange_Kind() {}
 
@@ -288,8 +304,10 @@ type Reconcile struct {
 	MetadataVersion uint64                 `protobuf:"varint,1,opt,name=metadata_version,json=metadataVersion,proto3" json:"metadata_version,omitempty"`
 	Define          []*Definition          `protobuf:"bytes,2,rep,name=define,proto3" json:"define,omitempty"`
 	DeletedTopicIds [][]byte               `protobuf:"bytes,3,rep,name=deleted_topic_ids,json=deletedTopicIds,proto3" json:"deleted_topic_ids,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Copies in transit that belong elsewhere.
+	Dismiss       []*PartitionID `protobuf:"bytes,20,rep,name=dismiss,proto3" json:"dismiss,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reconcile) Reset() {
@@ -339,6 +357,13 @@ func (x *Reconcile) GetDefine() []*Definition {
 func (x *Reconcile) GetDeletedTopicIds() [][]byte {
 	if x != nil {
 		return x.DeletedTopicIds
+	}
+	return nil
+}
+
+func (x *Reconcile) GetDismiss() []*PartitionID {
+	if x != nil {
+		return x.Dismiss
 	}
 	return nil
 }
@@ -396,11 +421,15 @@ func (x *PartitionID) GetIndex() int32 {
 }
 
 type Definition struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            *PartitionID           `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	TopicName     string                 `protobuf:"bytes,2,opt,name=topic_name,json=topicName,proto3" json:"topic_name,omitempty"`
-	BaseEpoch     int32                  `protobuf:"varint,3,opt,name=base_epoch,json=baseEpoch,proto3" json:"base_epoch,omitempty"`
-	Config        *Config                `protobuf:"bytes,4,opt,name=config,proto3" json:"config,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        *PartitionID           `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	TopicName string                 `protobuf:"bytes,2,opt,name=topic_name,json=topicName,proto3" json:"topic_name,omitempty"`
+	BaseEpoch int32                  `protobuf:"varint,3,opt,name=base_epoch,json=baseEpoch,proto3" json:"base_epoch,omitempty"`
+	Config    *Config                `protobuf:"bytes,4,opt,name=config,proto3" json:"config,omitempty"`
+	// These are as in partition.Definition.
+	Stay          uint64 `protobuf:"varint,20,opt,name=stay,proto3" json:"stay,omitempty"`
+	Arriving      bool   `protobuf:"varint,21,opt,name=arriving,proto3" json:"arriving,omitempty"`
+	Leaving       uint64 `protobuf:"varint,22,opt,name=leaving,proto3" json:"leaving,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -461,6 +490,27 @@ func (x *Definition) GetConfig() *Config {
 		return x.Config
 	}
 	return nil
+}
+
+func (x *Definition) GetStay() uint64 {
+	if x != nil {
+		return x.Stay
+	}
+	return 0
+}
+
+func (x *Definition) GetArriving() bool {
+	if x != nil {
+		return x.Arriving
+	}
+	return false
+}
+
+func (x *Definition) GetLeaving() uint64 {
+	if x != nil {
+		return x.Leaving
+	}
+	return 0
 }
 
 // Config is a topic's configuration with every default resolved.
@@ -799,7 +849,7 @@ var File_partition_partitionpb_command_proto protoreflect.FileDescriptor
 
 const file_partition_partitionpb_command_proto_rawDesc = "" +
 	"\n" +
-	"#partition/partitionpb/command.proto\x12\x0fsplav.partition\"\xbf\x01\n" +
+	"#partition/partitionpb/command.proto\x12\x0fsplav.partition\x1a#partition/partitionpb/transit.proto\"\xbf\x01\n" +
 	"\aCommand\x12\x17\n" +
 	"\atime_ms\x18\x01 \x01(\x03R\x06timeMs\x121\n" +
 	"\aappends\x18\x02 \x03(\v2\x17.splav.partition.TargetR\aappends\x12/\n" +
@@ -812,20 +862,22 @@ const file_partition_partitionpb_command_proto_rawDesc = "" +
 	"\afollows\x18\x03 \x01(\bR\afollows\x12+\n" +
 	"\x11coordinator_epoch\x18\x04 \x01(\x05R\x10coordinatorEpoch\x12\x16\n" +
 	"\x06serial\x18\x05 \x01(\x03R\x06serial\x12\x16\n" +
-	"\x06bumped\x18\x06 \x01(\bR\x06bumped\"\xdb\x01\n" +
+	"\x06bumped\x18\x06 \x01(\bR\x06bumped\"\x91\x02\n" +
 	"\x06Change\x12:\n" +
-	"\treconcile\x18\x01 \x01(\v2\x1a.splav.partition.ReconcileH\x00R\treconcile\x12>\n" +
+	"\treconcile\x18\x01 \x01(\v2\x1a.splav.partition.ReconcileH\x00R\treconcile\x124\n" +
+	"\atransit\x18\x14 \x01(\v2\x18.splav.partition.TransitH\x00R\atransit\x12>\n" +
 	"\vmove_starts\x18\x02 \x01(\v2\x1b.splav.partition.MoveStartsH\x00R\n" +
 	"moveStarts\x12M\n" +
 	"\x10expire_producers\x18\x03 \x01(\v2 .splav.partition.ExpireProducersH\x00R\x0fexpireProducersB\x06\n" +
-	"\x04kind\"\x97\x01\n" +
+	"\x04kind\"\xcf\x01\n" +
 	"\tReconcile\x12)\n" +
 	"\x10metadata_version\x18\x01 \x01(\x04R\x0fmetadataVersion\x123\n" +
 	"\x06define\x18\x02 \x03(\v2\x1b.splav.partition.DefinitionR\x06define\x12*\n" +
-	"\x11deleted_topic_ids\x18\x03 \x03(\fR\x0fdeletedTopicIds\">\n" +
+	"\x11deleted_topic_ids\x18\x03 \x03(\fR\x0fdeletedTopicIds\x126\n" +
+	"\adismiss\x18\x14 \x03(\v2\x1c.splav.partition.PartitionIDR\adismiss\">\n" +
 	"\vPartitionID\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x14\n" +
-	"\x05index\x18\x02 \x01(\x05R\x05index\"\xa9\x01\n" +
+	"\x05index\x18\x02 \x01(\x05R\x05index\"\xf3\x01\n" +
 	"\n" +
 	"Definition\x12,\n" +
 	"\x02id\x18\x01 \x01(\v2\x1c.splav.partition.PartitionIDR\x02id\x12\x1d\n" +
@@ -833,7 +885,10 @@ const file_partition_partitionpb_command_proto_rawDesc = "" +
 	"topic_name\x18\x02 \x01(\tR\ttopicName\x12\x1d\n" +
 	"\n" +
 	"base_epoch\x18\x03 \x01(\x05R\tbaseEpoch\x12/\n" +
-	"\x06config\x18\x04 \x01(\v2\x17.splav.partition.ConfigR\x06config\"\x90\x06\n" +
+	"\x06config\x18\x04 \x01(\v2\x17.splav.partition.ConfigR\x06config\x12\x12\n" +
+	"\x04stay\x18\x14 \x01(\x04R\x04stay\x12\x1a\n" +
+	"\barriving\x18\x15 \x01(\bR\barriving\x12\x18\n" +
+	"\aleaving\x18\x16 \x01(\x04R\aleaving\"\x90\x06\n" +
 	"\x06Config\x12\x16\n" +
 	"\x06delete\x18\x01 \x01(\bR\x06delete\x12\x18\n" +
 	"\acompact\x18\x02 \x01(\bR\acompact\x12!\n" +
@@ -890,23 +945,26 @@ var file_partition_partitionpb_command_proto_goTypes = []any{
 	(*MoveStarts)(nil),      // 7: splav.partition.MoveStarts
 	(*ExpireProducers)(nil), // 8: splav.partition.ExpireProducers
 	(*MoveStarts_Move)(nil), // 9: splav.partition.MoveStarts.Move
+	(*Transit)(nil),         // 10: splav.partition.Transit
 }
 var file_partition_partitionpb_command_proto_depIdxs = []int32{
 	1,  // 0: splav.partition.Command.appends:type_name -> splav.partition.Target
 	2,  // 1: splav.partition.Command.change:type_name -> splav.partition.Change
 	3,  // 2: splav.partition.Change.reconcile:type_name -> splav.partition.Reconcile
-	7,  // 3: splav.partition.Change.move_starts:type_name -> splav.partition.MoveStarts
-	8,  // 4: splav.partition.Change.expire_producers:type_name -> splav.partition.ExpireProducers
-	5,  // 5: splav.partition.Reconcile.define:type_name -> splav.partition.Definition
-	4,  // 6: splav.partition.Definition.id:type_name -> splav.partition.PartitionID
-	6,  // 7: splav.partition.Definition.config:type_name -> splav.partition.Config
-	9,  // 8: splav.partition.MoveStarts.moves:type_name -> splav.partition.MoveStarts.Move
-	4,  // 9: splav.partition.MoveStarts.Move.id:type_name -> splav.partition.PartitionID
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	10, // 3: splav.partition.Change.transit:type_name -> splav.partition.Transit
+	7,  // 4: splav.partition.Change.move_starts:type_name -> splav.partition.MoveStarts
+	8,  // 5: splav.partition.Change.expire_producers:type_name -> splav.partition.ExpireProducers
+	5,  // 6: splav.partition.Reconcile.define:type_name -> splav.partition.Definition
+	4,  // 7: splav.partition.Reconcile.dismiss:type_name -> splav.partition.PartitionID
+	4,  // 8: splav.partition.Definition.id:type_name -> splav.partition.PartitionID
+	6,  // 9: splav.partition.Definition.config:type_name -> splav.partition.Config
+	9,  // 10: splav.partition.MoveStarts.moves:type_name -> splav.partition.MoveStarts.Move
+	4,  // 11: splav.partition.MoveStarts.Move.id:type_name -> splav.partition.PartitionID
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_partition_partitionpb_command_proto_init() }
@@ -914,9 +972,11 @@ func file_partition_partitionpb_command_proto_init() {
 	if File_partition_partitionpb_command_proto != nil {
 		return
 	}
+	file_partition_partitionpb_transit_proto_init()
 	file_partition_partitionpb_command_proto_msgTypes[0].OneofWrappers = []any{}
 	file_partition_partitionpb_command_proto_msgTypes[2].OneofWrappers = []any{
 		(*Change_Reconcile)(nil),
+		(*Change_Transit)(nil),
 		(*Change_MoveStarts)(nil),
 		(*Change_ExpireProducers)(nil),
 	}

@@ -102,6 +102,9 @@ func (x *Manifest) GetPartitions() []*PartitionState {
 type PartitionState struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Definition *Definition            `protobuf:"bytes,1,opt,name=definition,proto3" json:"definition,omitempty"`
+	Sealed     bool                   `protobuf:"varint,20,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	// The last attempt whose state an arriving partition took.
+	Adopted uint64 `protobuf:"varint,21,opt,name=adopted,proto3" json:"adopted,omitempty"`
 	// The offset of the next record.
 	End int64 `protobuf:"varint,2,opt,name=end,proto3" json:"end,omitempty"`
 	// The latest append time.
@@ -149,6 +152,20 @@ func (x *PartitionState) GetDefinition() *Definition {
 		return x.Definition
 	}
 	return nil
+}
+
+func (x *PartitionState) GetSealed() bool {
+	if x != nil {
+		return x.Sealed
+	}
+	return false
+}
+
+func (x *PartitionState) GetAdopted() uint64 {
+	if x != nil {
+		return x.Adopted
+	}
+	return 0
 }
 
 func (x *PartitionState) GetEnd() int64 {
@@ -577,11 +594,13 @@ const file_partition_partitionpb_manifest_proto_rawDesc = "" +
 	"\x10metadata_version\x18\x04 \x01(\x04R\x0fmetadataVersion\x12?\n" +
 	"\n" +
 	"partitions\x18\x05 \x03(\v2\x1f.splav.partition.PartitionStateR\n" +
-	"partitions\"\x94\x02\n" +
+	"partitions\"\xc6\x02\n" +
 	"\x0ePartitionState\x12;\n" +
 	"\n" +
 	"definition\x18\x01 \x01(\v2\x1b.splav.partition.DefinitionR\n" +
-	"definition\x12\x10\n" +
+	"definition\x12\x16\n" +
+	"\x06sealed\x18\x14 \x01(\bR\x06sealed\x12\x18\n" +
+	"\aadopted\x18\x15 \x01(\x04R\aadopted\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\x03R\x03end\x12\x19\n" +
 	"\bclock_ms\x18\x03 \x01(\x03R\aclockMs\x123\n" +
 	"\x06epochs\x18\x04 \x03(\v2\x1b.splav.partition.EpochStartR\x06epochs\x127\n" +
