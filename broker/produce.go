@@ -13,6 +13,7 @@ import (
 	"splav/cluster"
 	"splav/partition"
 	"splav/protocol"
+	"splav/queue/ledger"
 	"splav/settings"
 )
 
@@ -32,6 +33,7 @@ type producer struct {
 	unconfirmed unconfirmed
 	timeout     sharedTimeout
 	appends     []partition.Append // reused by every request
+	jobHeaders  ledger.Checker
 }
 
 func (b *Broker) newProducer() protocol.Pipeline { return &producer{broker: b} }
@@ -48,7 +50,7 @@ func (p *producer) Start(ctx context.Context, client protocol.Client, body kmsg.
 	}
 	now := time.Now()
 	reply := newProduceReply(p, request)
-	p.admit(client, request, reply, now)
+	p.admit(ctx, client, request, reply, now)
 	reply.ctx, reply.retire = p.timeout.context(ctx, now, requestTimeout(request.TimeoutMillis))
 	p.askConsent(request, reply)
 	p.propose(reply, request.Acks == acksAll)
@@ -60,7 +62,7 @@ func (p *producer) Start(ctx context.Context, client protocol.Client, body kmsg.
 }
 
 // admit gives each batch either its partition or an error.
-func (p *producer) admit(client protocol.Client, request *kmsg.ProduceRequest, reply *produceReply, now time.Time) {
+func (p *producer) admit(ctx context.Context, client protocol.Client, request *kmsg.ProduceRequest, reply *produceReply, now time.Time) {
 	image, validator := p.broker.cluster.Image(), protocol.NewValidator(request.Version)
 	for _, requested := range request.Topics {
 		topic, topicErr := p.broker.writableTopic(client, image, request, requested)
@@ -74,7 +76,14 @@ func (p *producer) admit(client protocol.Client, request *kmsg.ProduceRequest, r
 				batch.partition, batch.err = p.broker.cluster.Local(topic, sent.Partition)
 			}
 			if batch.err == nil {
-				batch.records, batch.err = p.broker.validate(&validator, sent.Records, batchRules(batch.partition.Config(), now))
+				config := batch.partition.Config()
+				rules := batchRules(config, now)
+				p.jobHeaders, rules.Headers = ledger.NewChecker(&config, now), &p.jobHeaders
+				batch.records, batch.err = p.broker.validate(&validator, sent.Records, rules)
+				batch.scheduled = p.jobHeaders.Found
+			}
+			if batch.err == nil {
+				batch.err = p.broker.checkSchemas(ctx, topic, batch.records)
 			}
 			reply.batches = append(reply.batches, batch)
 		}
@@ -147,6 +156,7 @@ func (p *producer) gather(batches []producedBatch, shard *partition.Shard, acksA
 			p.broker.traffic.noteProduced(batch.records)
 			p.appends = append(p.appends, partition.Append{
 				Partition: batch.partition, Batch: batch.records, AcksAll: acksAll, Follows: batch.follows, Consent: batch.consent,
+				Jobs: ledger.Tag{Scheduled: batch.scheduled},
 			})
 		}
 	}

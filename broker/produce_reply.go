@@ -35,6 +35,7 @@ type producedBatch struct {
 	index     int32
 	partition *partition.Partition
 	records   protocol.Batch
+	scheduled bool // it has splav-* headers
 
 	stream              stream
 	idempotent, follows bool

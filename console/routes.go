@@ -7,7 +7,11 @@ func (s *Server) Routes() []Route {
 	return slices.Concat(
 		s.healthRoutes(),
 		s.metricsRoutes(),
+		s.membershipRoutes(),
+		s.queueRoutes(),
 
 		s.profileRoutes(),
+
+		s.schemaRoutes(),
 	)
 }

@@ -18,7 +18,9 @@ import (
 	"splav/cluster"
 	"splav/group"
 	"splav/group/lag"
+	"splav/queue"
 	"splav/replication"
+	"splav/schema"
 	"splav/txn"
 )
 
@@ -54,6 +56,8 @@ type Parts struct {
 	Cluster      *cluster.Cluster
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator
+	Queues       *queue.Engine
+	Schemas      *schema.Registry
 
 	// Authenticate says who sent a request.
 	Authenticate func(*http.Request) (auth.Caller, error)

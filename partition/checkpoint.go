@@ -59,10 +59,14 @@ func (p *Partition) encode(files *partitionpb.LogCopy) ([]byte, error) {
 }
 
 func (p *Partition) state(files *partitionpb.LogCopy) (*partitionpb.PartitionState, error) {
+	jobs, err := p.Jobs().Save()
+	if err != nil {
+		return nil, err
+	}
 	p.mu.Lock()
 	state := &partitionpb.PartitionState{
 		Definition: p.definition(), Sealed: p.sealed, Adopted: p.adopted, End: p.end, ClockMs: p.clockMs,
-		Epochs: p.epochs.save(), Producers: p.producers.save(), Log: files,
+		Epochs: p.epochs.save(), Producers: p.producers.save(), Log: files, Jobs: jobs,
 	}
 	p.mu.Unlock()
 	return state, nil

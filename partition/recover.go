@@ -10,6 +10,7 @@ import (
 	"splav/disk"
 	"splav/log"
 	"splav/partition/partitionpb"
+	"splav/queue/ledger"
 )
 
 // Recover retires every Partition and makes new ones from the manifest.
@@ -96,6 +97,11 @@ func (m *machine) loadPartition(state *partitionpb.PartitionState) (*Partition, 
 	if err := p.producers.load(state.Producers); err != nil {
 		return nil, fmt.Errorf("%w: the manifest of %s: %w", disk.ErrDamaged, p, err)
 	}
+	jobs, err := ledger.Load(state.Jobs)
+	if err != nil {
+		return nil, fmt.Errorf("the manifest of %s: %w", p, err)
+	}
+	p.jobs.Store(jobs)
 	p.publishStable()
 	p.durableEnd.Store(p.stable.Load())
 	return p, nil
