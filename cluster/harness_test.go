@@ -86,6 +86,7 @@ func (c *testCluster) tryStart(n *testNode) error {
 	if err != nil {
 		return err
 	}
+	broker.Moves.Rack = n.rack
 	logger := slog.New(slog.NewTextHandler(c.t.Output(), nil)).With("node", n.id)
 	options := replication.Options{
 		Node: n.id, Dir: "data", FS: n.fs, Logger: logger, Dial: c.network.Dialer(n.name()),
@@ -107,7 +108,7 @@ func (c *testCluster) tryStart(n *testNode) error {
 		return err
 	}
 	n.storage = partition.NewStore(partition.Options{Host: n.peers, FS: n.fs, Settings: broker, Logger: logger})
-	n.Cluster, err = Start(ctx, Options{Host: n.peers, Store: n.storage, Settings: broker, Advertise: Address{n.name(), n.port}, Rack: n.rack, Logger: logger})
+	n.Cluster, err = Start(ctx, Options{Host: n.peers, Store: n.storage, Settings: broker, Advertise: Address{n.name(), n.port}, Logger: logger})
 	if err == nil {
 		n.peers.Ready()
 	}

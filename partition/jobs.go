@@ -33,6 +33,9 @@ func (s *Store) WithJobs(yield func(*Partition) bool) {
 
 // ChangeJobs commits a change to the ledger in leaderEpoch, and waits until it is applied here.
 func (p *Partition) ChangeJobs(ctx context.Context, leaderEpoch int32, change *ledgerpb.Change) error {
+	if err := p.shard.store.holds.awaitThaw(ctx); err != nil {
+		return err
+	}
 	term, err := p.serving()
 	if err != nil {
 		return err
@@ -54,7 +57,7 @@ func (p *Partition) ledger() *ledger.Ledger {
 func (m *machine) applyJobs(jobs *partitionpb.Jobs) ([]Result, error) {
 	p := m.table.Load().byID[loadID(jobs.GetId())]
 	if p == nil {
-		return []Result{refused(errDeleted)}, nil
+		return []Result{refused(m.table.Load().absence(loadID(jobs.GetId())))}, nil
 	}
 	p.changed.Store(true)
 	switch err := p.ledger().Apply(jobs.GetChange(), p.end, p.topicName, p.config.Load()); {
