@@ -56,7 +56,7 @@ func (c *Cluster) keepMoving(ctx context.Context, r *replica) {
 		}
 		return c.leadsReconciled(*s, image.version)
 	}
-	for c.await(ctx, due) {
+	for ctx.Err() == nil && c.await(ctx, due) {
 		m.survey(image)
 		advanced, failure := m.advanceAll(ctx)
 		if advanced {

@@ -35,7 +35,7 @@ func (c *Cluster) retireShards() {
 		seen = image
 		return slices.ContainsFunc(image.shards, image.spent)
 	}
-	for c.await(c.running, due) {
+	for c.running.Err() == nil && c.await(c.running, due) {
 		if _, err := c.ask(c.running, &clusterpb.Request{Moves: &clusterpb.MoveRequest{Retire: true}}); err != nil {
 			seen = nil
 			pause(c.running, nil, failurePause)

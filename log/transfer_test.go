@@ -8,6 +8,7 @@ import (
 
 	"splav/disk"
 	"splav/disk/crashfs"
+	"splav/protocol"
 )
 
 func TestImportStopsAtTheTarget(t *testing.T) {
@@ -121,5 +122,25 @@ func TestCrashInCatchUpGoesBackToTheOldState(t *testing.T) {
 		if !crashed {
 			return
 		}
+	}
+}
+
+// The copy begins when a later tombstone is purged already, and so takes that purge as its own.
+func TestResumedCopyCannotMissACommitMarker(t *testing.T) {
+	source, follower := newReplica(t, Config{}), newReplica(t, Config{})
+	source.write(protocol.NewTransactionalBatch(7, 0, []protocol.Record{{Key: []byte("k"), Value: []byte("old")}}),
+		protocol.Marker{ProducerID: 7, Commit: true}.Batch(0))
+	source.put("gone=", "z=1")
+	source.compact(0, Compaction{})
+	source.compact(0, Compaction{})
+	must(t, pull(follower.Log, source.source(1), 1))
+
+	source.put("k=new")
+	source.write(protocol.Marker{ProducerID: 8, Commit: true}.Batch(0)) // makes a purge due again
+	source.compact(0, Compaction{})
+	source.compact(0, Compaction{})
+	equal(t, "the source's batches", len(source.batches()), 3)
+	if err := pull(follower.Log, source.source(1), source.End()); !errors.Is(err, ErrPurged) {
+		t.Fatalf("the copy has a transaction without its marker: %v", err)
 	}
 }

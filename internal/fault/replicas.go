@@ -16,8 +16,8 @@ import (
 	"splav/protocol"
 )
 
-// logDirName ends in the partition, the topic's id and, if it was ever replaced, a number.
-var logDirName = regexp.MustCompile(`-(\d+)-([\w-]{22})(\.\d+)?$`)
+// logDirName ends in the partition, the topic's id and, if it was ever moved or replaced, numbers.
+var logDirName = regexp.MustCompile(`-(\d+)-([\w-]{22})(\+[0-9a-f]+)?(\.\d+)?$`)
 
 type storedLog struct {
 	dir   string

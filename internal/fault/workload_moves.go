@@ -1,0 +1,64 @@
+package fault
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// movingPartitions keeps moving, redirecting and calling back the partitions of all
+// topics, the internal ones included. Each preferred leader has a shard of its own,
+// so another order of the same nodes is a full move.
+func movingPartitions(_ context.Context, t *Trial) error {
+	t.GoWrite("mover", func(ctx context.Context, random *rand.Rand) error {
+		client := t.NewClient()
+		defer client.Close()
+		leaders := map[string]int32{}
+		for t.Rest(random, 4) {
+			node := anyNode(random)
+			topics, _ := client.topics(ctx, node) // missing brokers do not matter here
+			request := kmsg.NewPtrAlterPartitionAssignmentsRequest()
+			for _, topic := range topics {
+				moves := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: *topic.Topic}
+				for _, p := range topic.Partitions {
+					name := fmt.Sprint(topic.TopicID, p.Partition)
+					if last, seen := leaders[name]; seen && last != p.Replicas[0] {
+						t.Count("partitions moved", 1)
+					}
+					leaders[name] = p.Replicas[0]
+					move := kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: p.Partition}
+					switch choice := random.IntN(8); {
+					case choice < 3:
+						move.Replicas = slices.Clone(Nodes)
+						random.Shuffle(len(Nodes), func(i, j int) { move.Replicas[i], move.Replicas[j] = move.Replicas[j], move.Replicas[i] })
+					case choice > 3: // the one left cancels
+						continue
+					}
+					moves.Partitions = append(moves.Partitions, move)
+				}
+				request.Topics = append(request.Topics, moves)
+			}
+			_, _ = request.RequestWith(ctx, client.Node(node)) // any outcome will do
+		}
+		return t.awaitMoves(ctx, client)
+	})
+	return nil
+}
+
+func (t *Trial) awaitMoves(ctx context.Context, client *Client) error {
+	return Retry(ctx, func() error {
+		response, err := kmsg.NewPtrListPartitionReassignmentsRequest().RequestWith(ctx, client.Node(Nodes[0]))
+		if err != nil {
+			return err
+		}
+		if len(response.Topics) > 0 {
+			err = fmt.Errorf("still moving: %+v", response.Topics)
+		}
+		return errors.Join(err, kerr.ErrorForCode(response.ErrorCode))
+	})
+}
