@@ -22,7 +22,7 @@ var (
 // mechanisms must each come into play, in any run of defaultSeeds or more.
 var mechanisms = []string{
 	"single writes unknown", "commits unknown", "topics deleted", "replicas compacted", "logs shortened by retention",
-	"records deleted on request", "configs changed",
+	"records deleted on request", "configs changed", "partitions moved",
 	"logged: caught up", "logged: handing over", "logged: giving up leadership",
 	"logged: replica stopped, and will recover from its checkpoint",
 	"logged: replica is damaged, and will be rebuilt from the others",

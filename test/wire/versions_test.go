@@ -60,6 +60,9 @@ var apis = map[kmsg.Key]versionRange{
 	kmsg.DescribeClientQuotas: {0, 1},
 	kmsg.AlterClientQuotas:    {0, 1},
 
+	kmsg.AlterPartitionAssignments:  {0, 1},
+	kmsg.ListPartitionReassignments: {0, 0},
+
 	kmsg.ConsumerGroupHeartbeat: {0, 1},
 	kmsg.ConsumerGroupDescribe:  {0, 1},
 
@@ -137,6 +140,9 @@ var exercises = map[kmsg.Key]func(*testing.T, cluster, int16){
 	kmsg.SASLAuthenticate:     exerciseSASLAuthenticate,
 	kmsg.DescribeClientQuotas: exerciseClientQuotas,
 	kmsg.AlterClientQuotas:    exerciseClientQuotas,
+
+	kmsg.AlterPartitionAssignments:  exerciseReassignment(kmsg.AlterPartitionAssignments),
+	kmsg.ListPartitionReassignments: exerciseReassignment(kmsg.ListPartitionReassignments),
 
 	kmsg.DeleteRecords:           exerciseDeleteRecords,
 	kmsg.AlterConfigs:            exerciseAlterConfigs,
