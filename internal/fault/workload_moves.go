@@ -21,7 +21,7 @@ func movingPartitions(_ context.Context, t *Trial) error {
 		leaders := map[string]int32{}
 		for t.Rest(random, 4) {
 			node := anyNode(random)
-			topics, _ := client.topics(ctx, node) // missing brokers do not matter here
+			topics, _ := client.topics(ctx, node, 0)
 			request := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 			for _, topic := range topics {
 				moves := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: *topic.Topic}
