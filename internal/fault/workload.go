@@ -3,6 +3,7 @@ package fault
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,9 +17,13 @@ var workloads = []Workload{plainTopic, bulkyTopic, consumerProtocol, compactedTo
 
 func (t *Trial) chooseWorkloads() []Workload {
 	if !t.Light {
-		return workloads
+		return append(slices.Clone(workloads), movingPartitions)
 	}
-	return []Workload{workloads[0], workloads[1+t.Seed%uint64(len(workloads)-1)]}
+	chosen := []Workload{workloads[0], workloads[1+t.Seed%uint64(len(workloads)-1)]}
+	if t.random("whether partitions move").IntN(2) == 0 {
+		chosen = append(chosen, movingPartitions)
+	}
+	return chosen
 }
 
 // plainTopic has a partition in each shard, and every kind of client.
