@@ -25,8 +25,8 @@ type compiledCache struct {
 	bytes   int
 }
 
-func (s *state) compile(d serde.Definition, print fingerprint) (format.Schema, error) {
-	if compiled := s.compiled.schemas[print]; compiled != nil {
+func (s *state) compile(d serde.Definition, key fingerprint) (format.Schema, error) {
+	if compiled := s.compiled.schemas[key]; compiled != nil {
 		return compiled, nil
 	}
 	bytes := len(d.Text) + 1<<10 // even the smallest takes some room
@@ -44,7 +44,7 @@ func (s *state) compile(d serde.Definition, print fingerprint) (format.Schema, e
 	if s.compiled.bytes += bytes; s.compiled.schemas == nil || s.compiled.bytes > maxCompiledBytes {
 		s.compiled = compiledCache{map[fingerprint]format.Schema{}, bytes}
 	}
-	s.compiled.schemas[print] = compiled
+	s.compiled.schemas[key] = compiled
 	return compiled, nil
 }
 

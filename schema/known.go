@@ -27,12 +27,14 @@ type knownIDs struct {
 	bytes int
 	// era grows when all is forgotten, and spoils the answers that were on their way.
 	era int
+	// stamp is what the leader gave with every entry, so one recheck covers them all.
+	stamp   Stamp
+	checked time.Time
 }
 
 type knownID struct {
 	definition serde.Definition
 	subjects   []string
-	checked    time.Time
 }
 
 func (k *knownID) size() int {
@@ -43,24 +45,26 @@ func (k *knownID) size() int {
 	return size
 }
 
-// get picks one caller to recheck an entry that is due.
+// get picks one caller to recheck when that is due.
 func (k *knownIDs) get(id int32, now time.Time) (known *knownID, due bool, era int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if known = k.byID[id]; known != nil && now.Sub(known.checked) > recheckAfter {
-		known.checked, due = now, true
+	if known = k.byID[id]; known != nil && now.Sub(k.checked) > recheckAfter {
+		k.checked, due = now, true
 	}
 	return known, due, k.era
 }
 
-// set with nil forgets one id.
-func (k *knownIDs) set(id int32, known *knownID, era int) {
+func (k *knownIDs) set(id int32, known *knownID, stamp Stamp, era int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.drop(id)
-	if known == nil || era != k.era {
+	if era != k.era {
 		return
 	}
+	if stamp != k.stamp {
+		k.byID, k.bytes, k.stamp = nil, 0, stamp
+	}
+	k.drop(id)
 	for other := range k.byID {
 		if k.bytes+known.size() <= maxKnownBytes {
 			break
@@ -80,11 +84,15 @@ func (k *knownIDs) drop(id int32) {
 	}
 }
 
+func (k *knownIDs) forget() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.byID, k.bytes = nil, 0
+	k.era++
+}
+
 func (r *Registry) serveForget(context.Context, []byte) ([]byte, error) {
-	r.known.mu.Lock()
-	defer r.known.mu.Unlock()
-	r.known.byID, r.known.bytes = nil, 0
-	r.known.era++
+	r.known.forget()
 	return nil, nil
 }
 
@@ -101,8 +109,7 @@ func (r *Registry) forgetEverywhere(ctx context.Context) {
 // ByID returns a schema if it is in a subject that is wanted, even soft-deleted.
 // Once this node knows that, the answer comes from its memory.
 func (r *Registry) ByID(ctx context.Context, id int32, wanted func(subject string) bool) (serde.Definition, error) {
-	now := time.Now()
-	known, due, era := r.known.get(id, now)
+	known, due, era := r.known.get(id, time.Now())
 	usable := known != nil && slices.ContainsFunc(known.subjects, wanted)
 	if usable && !due {
 		return known.definition, nil
@@ -115,18 +122,20 @@ func (r *Registry) ByID(ctx context.Context, id int32, wanted func(subject strin
 	reply, err := r.Do(ctx, Request{Op: GetID, ID: id})
 	switch {
 	case errors.Is(err, serde.ErrUnknownID):
-		r.known.set(id, nil, era)
+		if known != nil {
+			r.known.forget()
+		}
 		return serde.Definition{}, err
 	case err != nil && usable:
 		return known.definition, nil
 	case err != nil:
 		return serde.Definition{}, err
 	}
-	known = &knownID{definition: reply.Version.Definition, checked: now}
+	known = &knownID{definition: reply.Version.Definition}
 	for _, v := range reply.Versions {
 		known.subjects = append(known.subjects, v.Subject)
 	}
-	if r.known.set(id, known, era); !slices.ContainsFunc(known.subjects, wanted) {
+	if r.known.set(id, known, reply.Stamp, era); !slices.ContainsFunc(known.subjects, wanted) {
 		return serde.Definition{}, NoSchema(id)
 	}
 	return known.definition, nil

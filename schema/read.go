@@ -30,6 +30,7 @@ func (s *state) read(r Request) (reply Reply, err *Error) {
 			return reply, NoSchema(r.ID)
 		}
 		reply.Version, reply.Versions = Version{ID: e.ID, Definition: e.Definition}, places(s.ids[r.ID])
+		reply.Stamp = s.stamp
 	case ListReferrers:
 		if e, err = s.find(r.Subject, r.Version, ShowAll); err == nil {
 			reply.Versions = places(s.referrers[place{e.Subject, e.Number}])

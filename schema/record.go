@@ -87,7 +87,9 @@ func (s *state) Replay(encodedKey, value []byte) error {
 	}
 	switch {
 	case k.Kind == schemaKind && k.Magic == schemaMagic:
-		s.remove(subject, k.Version)
+		if s.remove(subject, k.Version); value == nil {
+			s.stamp.Purges++
+		}
 		return decode(value, func(v schemaValue) {
 			v.Version.Deleted = v.Deleted
 			s.add(v.Version)

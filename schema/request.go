@@ -71,7 +71,11 @@ type Reply struct {
 	Numbers        []int32
 	Conflicts      []string
 	Own, Effective Settings
+	Stamp          Stamp // of GetID
 }
+
+// Stamp stays the same for as long as no id can have lost a subject.
+type Stamp struct{ Loaded, Purges int64 }
 
 // Version is a schema's place in a subject, as both the API and the topic spell it.
 type Version struct {

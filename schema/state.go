@@ -26,6 +26,7 @@ type state struct {
 	configs   map[string]Config
 	modes     map[string]Mode
 	highestID int32
+	stamp     Stamp
 
 	versions, storedBytes int
 	// compiled belongs to the holder of the leader's desk.
@@ -63,9 +64,10 @@ func newState() *state {
 	}
 }
 
+func (s *state) Start(step *coordinator.Step) { s.stamp.Loaded = step.Now.UnixNano() }
+
 // The registry has no time-outs, and does not depend on the cluster's metadata.
 
-func (*state) Start(*coordinator.Step)   {}
 func (*state) Deadline() time.Time       { return time.Time{} }
 func (*state) Advance(*coordinator.Step) {}
 func (*state) Refresh(*coordinator.Step) {}
