@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"splav/backup"
 	"splav/console"
 	"splav/disk"
 	"splav/group/lag"
@@ -79,6 +80,7 @@ func (n *Node) openHTTP() {
 	n.broker.AdvertiseHTTP(n.http.url)
 	n.broker.Server().Observe(n.http.server.ObserveRequest)
 	n.http.server.Ready(console.Parts{
+		Backups:      backup.Service{Cluster: n.cluster, Store: n.store, Transactions: n.transactions},
 		Broker:       n.broker,
 		Lag:          meter,
 		Host:         n.host,

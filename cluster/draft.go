@@ -49,6 +49,12 @@ func (d *draft) apply(change *clusterpb.Change) bool {
 	for _, record := range change.Configs {
 		d.alterConfigs(record)
 	}
+	if change.Lineage != nil {
+		d.lineage = change.Lineage
+	}
+	for _, table := range change.Restored {
+		d.putTable(table)
+	}
 	if change.Table != nil {
 		d.putTable(change.Table)
 	}
@@ -99,7 +105,9 @@ func (d *draft) removeTopic(id [16]byte) {
 		d.byName, d.byID, d.ownsTopics = maps.Clone(d.byName), maps.Clone(d.byID), true
 	}
 	if topic := d.byID[id]; topic != nil {
-		delete(d.byName, topic.Name)
+		if d.byName[topic.Name] == topic { // else a restore has just replaced it
+			delete(d.byName, topic.Name)
+		}
 		delete(d.byID, id)
 		d.count(topic, -1)
 	}

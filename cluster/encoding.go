@@ -6,7 +6,7 @@ import (
 )
 
 func encodeImage(image *Image) *clusterpb.Manifest {
-	manifest := &clusterpb.Manifest{Version: image.version, NextProducerId: image.nextProducerID, Forgotten: image.forgotten}
+	manifest := &clusterpb.Manifest{Version: image.version, NextProducerId: image.nextProducerID, Forgotten: image.forgotten, Lineage: image.lineage}
 	manifest.Membership = image.membership
 	for _, node := range image.nodes {
 		manifest.Nodes = append(manifest.Nodes, encodeNode(node))
@@ -34,6 +34,7 @@ func decodeImage(manifest *clusterpb.Manifest) *Image {
 		byName:          make(map[string]*Topic, len(manifest.Topics)),
 		byID:            make(map[[16]byte]*Topic, len(manifest.Topics)),
 		nextProducerID:  manifest.NextProducerId,
+		lineage:         manifest.Lineage,
 		forgotten:       manifest.Forgotten,
 		settingsVersion: manifest.SettingsVersion,
 	}}

@@ -35,6 +35,7 @@ type Image struct {
 	// defaults are this node's settings as of this image, or nil if it cannot adopt them.
 	defaults *settings.Broker
 
+	lineage        *clusterpb.Lineage // nil unless a restore has begun
 	nextProducerID int64
 	// forgotten is the version of the newest tombstone that has been dropped.
 	forgotten uint64

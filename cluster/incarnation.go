@@ -9,8 +9,19 @@ type incarnation uint32
 // A shard's id is the incarnation that founded it, and a number that only rises.
 const shardNumberBits = 24
 
-func (n incarnation) firstVersion() uint64   { return uint64(n) << 36 }
-func (n incarnation) firstProducerID() int64 { return int64(n) << 40 }
+const (
+	versionBits, producerIDBits = 36, 40
+	// maxIncarnation keeps a version within its six bytes of a topic id.
+	maxIncarnation = versionMask >> versionBits
+)
+
+func (n incarnation) firstVersion() uint64   { return uint64(n) << versionBits }
+func (n incarnation) firstProducerID() int64 { return int64(n) << producerIDBits }
+
+// incarnationAt is the one in which a cluster had got to these numbers.
+func incarnationAt(version uint64, nextProducerID int64) incarnation {
+	return incarnation(max(version>>versionBits, uint64(nextProducerID)>>producerIDBits))
+}
 
 // shardAfter is the id of a shard founded now, given the newest so far.
 func (n incarnation) shardAfter(last replication.GroupID) replication.GroupID {

@@ -57,6 +57,9 @@ func plan(image *Image, now circumstances, request *clusterpb.Request) (*cluster
 	if request.Moves != nil {
 		p.move(request.Moves)
 	}
+	if request.Restore != nil {
+		p.answer([16]byte{}, p.restore(request.Restore))
+	}
 	for _, creation := range request.Creations {
 		p.answer(p.create(creation))
 	}
@@ -94,7 +97,12 @@ func plan(image *Image, now circumstances, request *clusterpb.Request) (*cluster
 }
 
 func (p *planner) nextVersion() uint64 {
-	return max(p.image.version+1, p.placer.incarnation.firstVersion())
+	return max(p.image.version+1, p.incarnation().firstVersion())
+}
+
+// incarnation counts restores as well, the one that is being planned included.
+func (p *planner) incarnation() incarnation {
+	return p.placer.incarnation + incarnation(max(p.image.lineage.GetAhead(), p.change.Lineage.GetAhead()))
 }
 
 func (p *planner) answer(topic [16]byte, err error) {

@@ -101,7 +101,7 @@ func TestPlacementIsEvenAndKeepsShardsFew(t *testing.T) {
 			if added := rapid.IntRange(-20, 5).Draw(t, "added"); added > 0 {
 				c.decide(&clusterpb.Request{Growths: []*clusterpb.Growth{{Topic: topic.ID[:], Total: int32(len(topic.Partitions) + added)}}})
 				before := topic.Partitions
-				if topic = c.applied.Topic(topic.Name); !cmp.Equal(topic.Partitions[:len(topic.Partitions)-added], before) {
+				if topic = c.applied.Topic(topic.Name); !reflect.DeepEqual(topic.Partitions[:len(topic.Partitions)-added], before) {
 					t.Fatalf("growing turned %v into %v", before, topic.Partitions)
 				}
 			}

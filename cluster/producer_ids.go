@@ -45,7 +45,7 @@ func (c *Cluster) NextProducerID(ctx context.Context) (int64, error) {
 	case <-ctx.Done():
 		return -1, errNoProducerID
 	}
-	if block.next == block.end {
+	for block.next == block.end || block.next < c.Image().lineage.GetFirstProducerId() {
 		select {
 		case block = <-c.producerIDs.spare:
 		case <-ctx.Done():
@@ -74,7 +74,7 @@ func (c *Cluster) stockProducerIDs() {
 }
 
 func (p *planner) reserveProducerIDs() {
-	first := max(p.image.nextProducerID, p.placer.incarnation.firstProducerID())
+	first := max(p.image.nextProducerID, p.incarnation().firstProducerID())
 	p.change.NextProducerId = first + producerIDBlock
 	p.reply.FirstProducerId, p.reply.ProducerIds = first, producerIDBlock
 }

@@ -98,9 +98,11 @@ func (s *Server) run(route *Route, w http.ResponseWriter, r *http.Request) error
 	}
 	body := &meteredBody{server: s, Reader: http.MaxBytesReader(w, r.Body, limit)}
 	defer body.release()
-	var err error
-	if call.Bytes, err = body.all(); err != nil {
-		return err
+	if !route.Streamed {
+		var err error
+		if call.Bytes, err = body.all(); err != nil {
+			return err
+		}
 	}
 
 	timeout := cmp.Or(route.Timeout, defaultTimeout)

@@ -42,6 +42,8 @@ type Route struct {
 	// Timeout, which ends the Call, defaults to 30 s.
 	MaxBodyBytes int64
 	Timeout      time.Duration
+	// Streamed leaves the body, of any size, for the handler to read.
+	Streamed bool
 	// Early routes are served while the node still waits for its peers. They
 	// must be open to Anyone.
 	Early bool

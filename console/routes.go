@@ -7,6 +7,7 @@ func (s *Server) Routes() []Route {
 	return slices.Concat(
 		s.healthRoutes(),
 		s.metricsRoutes(),
+		s.backupRoutes(),
 		s.membershipRoutes(),
 		s.queueRoutes(),
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"splav/auth"
+	"splav/backup"
 	"splav/broker"
 	"splav/cluster"
 	"splav/group"
@@ -50,6 +51,7 @@ type Options struct {
 
 // Parts are what a running node serves from.
 type Parts struct {
+	Backups      backup.Service
 	Broker       *broker.Broker
 	Lag          *lag.Meter
 	Host         *replication.Host

@@ -86,7 +86,7 @@ func TestAMarkerOutlivesItsRecordsByTheRetention(t *testing.T) {
 	r.reopen(r.fs.Reboot()) // at a state from before the round
 	equal(t, "entries after a crash", len(r.indexed()), 0)
 	equal(t, "log", r.pairs(), "0:k=kept 515:last=1")
-	equal(t, "purged below", r.lost().purgedBelow, 515)
+	equal(t, "purged below", r.lost().purgedBelow, 516) // all that was clean: see keepsMarker
 	must(t, r.Tidy())
 	equal(t, "files", len(r.files(abortedSuffix)), 0)
 }

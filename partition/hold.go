@@ -153,10 +153,10 @@ func (s *Store) StepHold(ctx context.Context, node int32, hold uint64, step part
 }
 
 // Pin has a shard's leader, which must be held, take snapshots of the first partitions.
-func (s *Store) Pin(ctx context.Context, leader Replica, hold uint64, ids []ID) ([]*partitionpb.Snapshot, error) {
+func (s *Store) Pin(ctx context.Context, leader Replica, hold uint64, cursors []Cursor) ([]*partitionpb.Snapshot, error) {
 	capture := new(partitionpb.Capture)
-	for _, id := range ids[:min(len(ids), MaxTransitPartitions)] {
-		capture.Copies = append(capture.Copies, Copy{ID: id}.save())
+	for _, c := range cursors {
+		capture.Copies = append(capture.Copies, Copy{ID: c.ID}.save())
 	}
 	reply, err := s.askTransit(ctx, leader, &partitionpb.TransitRequest{Hold: hold, Capture: capture})
 	return reply.GetSnapshots(), err
@@ -171,7 +171,7 @@ type Cursor struct {
 // ReadPinned reads on from the first cursors, at the replica that was pinned.
 func (s *Store) ReadPinned(ctx context.Context, from Replica, hold uint64, cursors []Cursor) ([]*partitionpb.TransitReply_Exported, error) {
 	export := &partitionpb.Export{MaxBytes: MaxTransitBytes}
-	for _, c := range cursors[:min(len(cursors), MaxTransitPartitions)] {
+	for _, c := range cursors {
 		export.Wants = append(export.Wants, &partitionpb.Export_Want{Copy: Copy{ID: c.ID}.save(), Offset: c.Offset})
 	}
 	reply, err := s.askTransit(ctx, from, &partitionpb.TransitRequest{Hold: hold, Export: export})

@@ -2,6 +2,7 @@ package partition
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -103,10 +104,10 @@ func (m *machine) adopt(next *table, adoption *partitionpb.Adoption, nowMs int64
 		return err
 	}
 	p, err := m.succeed(next, old, state)
-	if err != nil || !adoption.GetAbortTransactions() {
+	if err != nil || !adoption.GetRestored() {
 		return err
 	}
-	return p.abortOpen(nowMs)
+	return p.dismissProducers(nowMs)
 }
 
 func adoptable(snapshot *partitionpb.Snapshot) (*partitionpb.PartitionState, error) {
@@ -121,8 +122,10 @@ func adoptable(snapshot *partitionpb.Snapshot) (*partitionpb.PartitionState, err
 	return state, nil
 }
 
-// abortOpen ends every open transaction, the oldest first, in the base epoch.
-func (p *Partition) abortOpen(nowMs int64) error {
+// dismissProducers aborts every open transaction, in the base epoch. Then it forgets the
+// producers: this cluster may have given their ids out before the restore, and a new
+// batch must not pass for the duplicate of an old one.
+func (p *Partition) dismissProducers(nowMs int64) error {
 	for p.producers.open.Len() > 0 {
 		open := p.producers.open.Front().Value.(*producer)
 		marker := Marker{ProducerID: open.id, ProducerEpoch: open.epoch, Stamp: Stamp{CoordinatorEpoch: open.marked.CoordinatorEpoch}}
@@ -134,6 +137,7 @@ func (p *Partition) abortOpen(nowMs int64) error {
 			return fmt.Errorf("%s: the transaction of producer %d cannot be aborted", p, open.id)
 		}
 	}
+	p.producers.expire(math.MaxInt64)
 	defer p.publishStable()
 	return p.log.Flush()
 }

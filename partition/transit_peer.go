@@ -167,7 +167,7 @@ func (s *Shard) commitTransit(ctx context.Context, term uint64, transit *partiti
 func (s *Shard) fill(ctx context.Context, transit *partitionpb.Transit) error {
 	term, err := s.leading()
 	if err == nil {
-		err = s.checkFill(transit)
+		err = CheckFill(transit)
 	}
 	if err == nil {
 		err = s.store.space.admit(time.Now(), proto.Size(transit), s.replicas)
@@ -196,15 +196,15 @@ func (s *Shard) fill(ctx context.Context, transit *partitionpb.Transit) error {
 
 var errNotFilled = errors.New("the shard does not expect these records")
 
-// checkFill keeps out of the log what no replica could apply.
-func (s *Shard) checkFill(transit *partitionpb.Transit) error {
+// CheckFill keeps out of the log what no replica could apply.
+func CheckFill(transit *partitionpb.Transit) error {
 	for _, i := range transit.GetImports() {
 		if err := checkImport(i); err != nil {
 			return err
 		}
 	}
 	for _, adoption := range transit.GetAdoptions() {
-		if err := s.store.CheckSnapshot(adoption.Snapshot); err != nil {
+		if err := checkSnapshot(adoption.Snapshot); err != nil {
 			return err
 		}
 	}
@@ -222,8 +222,7 @@ func checkImport(i *partitionpb.Import) error {
 	return fmt.Errorf("the records from offset %d on do not reach %d", i.From, i.End)
 }
 
-// CheckSnapshot refuses a snapshot that no partition could adopt.
-func (s *Store) CheckSnapshot(snapshot *partitionpb.Snapshot) error {
+func checkSnapshot(snapshot *partitionpb.Snapshot) error {
 	state, err := adoptable(snapshot)
 	if err == nil {
 		_, err = new(machine).loadPartition(state)

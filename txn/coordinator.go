@@ -67,6 +67,7 @@ func NewCoordinator(options Options) *Coordinator {
 	c := newCoordinator(topic, config, outside{options.Cluster.NextProducerID, peers.markAll}, options.Logger)
 	c.Peers, peers.local = peers, c
 	options.Host.Handle(consentMethod, peers.serveConsent)
+	options.Host.Handle(holdMethod, c.serveHold)
 	options.Host.Handle(markMethod, peers.serveMark)
 	return c
 }

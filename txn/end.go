@@ -33,6 +33,9 @@ func (c *Coordinator) End(ctx context.Context, id string, request EndRequest) (n
 }
 
 func (t *table) end(step *coordinator.Step, id string, request EndRequest, freshID int64) (Producer, error) {
+	if request.Commit && t.held(step.Now) {
+		return NoProducer, t.hold.ending
+	}
 	if x := t.byID[id]; x != nil && request.Version2 && request.Producer == x.previous && x.previous != NoProducer && x.state != empty {
 		return t.endAgain(step, x, request, freshID)
 	}

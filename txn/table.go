@@ -43,6 +43,7 @@ func (c *config) hasRoom(bytes int) bool { return c.usedBytes.Load()+int64(bytes
 type table struct {
 	config   *config
 	byID     map[string]*transaction
+	hold     *hold
 	schedule coordinator.Schedule[*transaction]
 
 	key, value []byte // scratch for encoding

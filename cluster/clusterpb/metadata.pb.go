@@ -42,8 +42,11 @@ type Change struct {
 	NextProducerId int64      `protobuf:"varint,7,opt,name=next_producer_id,json=nextProducerId,proto3" json:"next_producer_id,omitempty"`
 	Configs        []*Configs `protobuf:"bytes,9,rep,name=configs,proto3" json:"configs,omitempty"`
 	Retired        []uint32   `protobuf:"varint,30,rep,packed,name=retired,proto3" json:"retired,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	Lineage        *Lineage   `protobuf:"bytes,31,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	// The writes to tables with which a restore ends.
+	Restored      []*Table `protobuf:"bytes,32,rep,name=restored,proto3" json:"restored,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Change) Reset() {
@@ -160,6 +163,20 @@ func (x *Change) GetRetired() []uint32 {
 	return nil
 }
 
+func (x *Change) GetLineage() *Lineage {
+	if x != nil {
+		return x.Lineage
+	}
+	return nil
+}
+
+func (x *Change) GetRestored() []*Table {
+	if x != nil {
+		return x.Restored
+	}
+	return nil
+}
+
 // Manifest is a checkpoint of all the metadata.
 type Manifest struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -177,6 +194,7 @@ type Manifest struct {
 	SettingsVersion uint64 `protobuf:"varint,8,opt,name=settings_version,json=settingsVersion,proto3" json:"settings_version,omitempty"`
 	// The newest shard of each incarnation.
 	LastShards    []uint32 `protobuf:"varint,30,rep,packed,name=last_shards,json=lastShards,proto3" json:"last_shards,omitempty"`
+	Lineage       *Lineage `protobuf:"bytes,31,opt,name=lineage,proto3" json:"lineage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -284,6 +302,13 @@ func (x *Manifest) GetSettingsVersion() uint64 {
 func (x *Manifest) GetLastShards() []uint32 {
 	if x != nil {
 		return x.LastShards
+	}
+	return nil
+}
+
+func (x *Manifest) GetLineage() *Lineage {
+	if x != nil {
+		return x.Lineage
 	}
 	return nil
 }
@@ -908,11 +933,91 @@ func (x *Partition) GetTarget() *Target {
 	return nil
 }
 
+// Lineage is what the last restore that began has left.
+type Lineage struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Token    []byte                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	Finished bool                   `protobuf:"varint,2,opt,name=finished,proto3" json:"finished,omitempty"`
+	// How far the metadata's incarnation is ahead of the nodes'.
+	Ahead uint32 `protobuf:"varint,3,opt,name=ahead,proto3" json:"ahead,omitempty"`
+	// The stay of the restored partitions.
+	Stay uint64 `protobuf:"varint,4,opt,name=stay,proto3" json:"stay,omitempty"`
+	// Lower ids may belong to producers of the old cluster.
+	FirstProducerId int64 `protobuf:"varint,5,opt,name=first_producer_id,json=firstProducerId,proto3" json:"first_producer_id,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Lineage) Reset() {
+	*x = Lineage{}
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lineage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lineage) ProtoMessage() {}
+
+func (x *Lineage) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lineage.ProtoReflect.Descriptor instead.
+func (*Lineage) Descriptor() ([]byte, []int) {
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Lineage) GetToken() []byte {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *Lineage) GetFinished() bool {
+	if x != nil {
+		return x.Finished
+	}
+	return false
+}
+
+func (x *Lineage) GetAhead() uint32 {
+	if x != nil {
+		return x.Ahead
+	}
+	return 0
+}
+
+func (x *Lineage) GetStay() uint64 {
+	if x != nil {
+		return x.Stay
+	}
+	return 0
+}
+
+func (x *Lineage) GetFirstProducerId() int64 {
+	if x != nil {
+		return x.FirstProducerId
+	}
+	return 0
+}
+
 var File_cluster_clusterpb_metadata_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\n" +
-	" cluster/clusterpb/metadata.proto\x12\rsplav.cluster\x1a\"cluster/clusterpb/membership.proto\x1a\x1dcluster/clusterpb/moves.proto\x1a\x1ecluster/clusterpb/tables.proto\"\x86\x04\n" +
+	" cluster/clusterpb/metadata.proto\x12\rsplav.cluster\x1a\"cluster/clusterpb/membership.proto\x1a\x1dcluster/clusterpb/moves.proto\x1a\x1ecluster/clusterpb/tables.proto\"\xea\x04\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04base\x18\b \x01(\x04R\x04base\x12*\n" +
 	"\x05table\x18\x14 \x01(\v2\x14.splav.cluster.TableR\x05table\x12\x18\n" +
@@ -927,7 +1032,9 @@ const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\rconfirmations\x18\x06 \x03(\v2\x1b.splav.cluster.ConfirmationR\rconfirmations\x12(\n" +
 	"\x10next_producer_id\x18\a \x01(\x03R\x0enextProducerId\x120\n" +
 	"\aconfigs\x18\t \x03(\v2\x16.splav.cluster.ConfigsR\aconfigs\x12\x18\n" +
-	"\aretired\x18\x1e \x03(\rR\aretired\"\xda\x03\n" +
+	"\aretired\x18\x1e \x03(\rR\aretired\x120\n" +
+	"\alineage\x18\x1f \x01(\v2\x16.splav.cluster.LineageR\alineage\x120\n" +
+	"\brestored\x18  \x03(\v2\x14.splav.cluster.TableR\brestored\"\x8c\x04\n" +
 	"\bManifest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12)\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x13.splav.cluster.NodeR\x05nodes\x129\n" +
@@ -942,7 +1049,8 @@ const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\aconfigs\x18\a \x03(\v2\x16.splav.cluster.ConfigsR\aconfigs\x12)\n" +
 	"\x10settings_version\x18\b \x01(\x04R\x0fsettingsVersion\x12\x1f\n" +
 	"\vlast_shards\x18\x1e \x03(\rR\n" +
-	"lastShards\"\xa8\x01\n" +
+	"lastShards\x120\n" +
+	"\alineage\x18\x1f \x01(\v2\x16.splav.cluster.LineageR\alineage\"\xa8\x01\n" +
 	"\aConfigs\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\x05R\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12:\n" +
@@ -998,7 +1106,13 @@ const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\n" +
 	"base_epoch\x18\x03 \x01(\x05R\tbaseEpoch\x12\x12\n" +
 	"\x04stay\x18\x04 \x01(\x04R\x04stay\x12-\n" +
-	"\x06target\x18\x05 \x01(\v2\x15.splav.cluster.TargetR\x06targetB\x19Z\x17splav/cluster/clusterpbb\x06proto3"
+	"\x06target\x18\x05 \x01(\v2\x15.splav.cluster.TargetR\x06target\"\x91\x01\n" +
+	"\aLineage\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\fR\x05token\x12\x1a\n" +
+	"\bfinished\x18\x02 \x01(\bR\bfinished\x12\x14\n" +
+	"\x05ahead\x18\x03 \x01(\rR\x05ahead\x12\x12\n" +
+	"\x04stay\x18\x04 \x01(\x04R\x04stay\x12*\n" +
+	"\x11first_producer_id\x18\x05 \x01(\x03R\x0ffirstProducerIdB\x19Z\x17splav/cluster/clusterpbb\x06proto3"
 
 var (
 	file_cluster_clusterpb_metadata_proto_rawDescOnce sync.Once
@@ -1012,7 +1126,7 @@ func file_cluster_clusterpb_metadata_proto_rawDescGZIP() []byte {
 	return file_cluster_clusterpb_metadata_proto_rawDescData
 }
 
-var file_cluster_clusterpb_metadata_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_cluster_clusterpb_metadata_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_cluster_clusterpb_metadata_proto_goTypes = []any{
 	(*Change)(nil),       // 0: splav.cluster.Change
 	(*Manifest)(nil),     // 1: splav.cluster.Manifest
@@ -1025,38 +1139,42 @@ var file_cluster_clusterpb_metadata_proto_goTypes = []any{
 	(*Confirmation)(nil), // 8: splav.cluster.Confirmation
 	(*Topic)(nil),        // 9: splav.cluster.Topic
 	(*Partition)(nil),    // 10: splav.cluster.Partition
-	nil,                  // 11: splav.cluster.Configs.ValuesEntry
-	nil,                  // 12: splav.cluster.Topic.ConfigsEntry
-	(*Table)(nil),        // 13: splav.cluster.Table
-	(*Membership)(nil),   // 14: splav.cluster.Membership
-	(*Target)(nil),       // 15: splav.cluster.Target
+	(*Lineage)(nil),      // 11: splav.cluster.Lineage
+	nil,                  // 12: splav.cluster.Configs.ValuesEntry
+	nil,                  // 13: splav.cluster.Topic.ConfigsEntry
+	(*Table)(nil),        // 14: splav.cluster.Table
+	(*Membership)(nil),   // 15: splav.cluster.Membership
+	(*Target)(nil),       // 16: splav.cluster.Target
 }
 var file_cluster_clusterpb_metadata_proto_depIdxs = []int32{
-	13, // 0: splav.cluster.Change.table:type_name -> splav.cluster.Table
+	14, // 0: splav.cluster.Change.table:type_name -> splav.cluster.Table
 	3,  // 1: splav.cluster.Change.nodes:type_name -> splav.cluster.Node
-	14, // 2: splav.cluster.Change.membership:type_name -> splav.cluster.Membership
+	15, // 2: splav.cluster.Change.membership:type_name -> splav.cluster.Membership
 	5,  // 3: splav.cluster.Change.founded:type_name -> splav.cluster.Shard
 	9,  // 4: splav.cluster.Change.topics:type_name -> splav.cluster.Topic
 	8,  // 5: splav.cluster.Change.confirmations:type_name -> splav.cluster.Confirmation
 	2,  // 6: splav.cluster.Change.configs:type_name -> splav.cluster.Configs
-	3,  // 7: splav.cluster.Manifest.nodes:type_name -> splav.cluster.Node
-	14, // 8: splav.cluster.Manifest.membership:type_name -> splav.cluster.Membership
-	5,  // 9: splav.cluster.Manifest.shards:type_name -> splav.cluster.Shard
-	13, // 10: splav.cluster.Manifest.tables:type_name -> splav.cluster.Table
-	9,  // 11: splav.cluster.Manifest.topics:type_name -> splav.cluster.Topic
-	2,  // 12: splav.cluster.Manifest.configs:type_name -> splav.cluster.Configs
-	11, // 13: splav.cluster.Configs.values:type_name -> splav.cluster.Configs.ValuesEntry
-	4,  // 14: splav.cluster.Node.endpoints:type_name -> splav.cluster.Endpoint
-	6,  // 15: splav.cluster.Shard.founders:type_name -> splav.cluster.Founder
-	7,  // 16: splav.cluster.Shard.tombstones:type_name -> splav.cluster.Tombstone
-	12, // 17: splav.cluster.Topic.configs:type_name -> splav.cluster.Topic.ConfigsEntry
-	10, // 18: splav.cluster.Topic.partitions:type_name -> splav.cluster.Partition
-	15, // 19: splav.cluster.Partition.target:type_name -> splav.cluster.Target
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	11, // 7: splav.cluster.Change.lineage:type_name -> splav.cluster.Lineage
+	14, // 8: splav.cluster.Change.restored:type_name -> splav.cluster.Table
+	3,  // 9: splav.cluster.Manifest.nodes:type_name -> splav.cluster.Node
+	15, // 10: splav.cluster.Manifest.membership:type_name -> splav.cluster.Membership
+	5,  // 11: splav.cluster.Manifest.shards:type_name -> splav.cluster.Shard
+	14, // 12: splav.cluster.Manifest.tables:type_name -> splav.cluster.Table
+	9,  // 13: splav.cluster.Manifest.topics:type_name -> splav.cluster.Topic
+	2,  // 14: splav.cluster.Manifest.configs:type_name -> splav.cluster.Configs
+	11, // 15: splav.cluster.Manifest.lineage:type_name -> splav.cluster.Lineage
+	12, // 16: splav.cluster.Configs.values:type_name -> splav.cluster.Configs.ValuesEntry
+	4,  // 17: splav.cluster.Node.endpoints:type_name -> splav.cluster.Endpoint
+	6,  // 18: splav.cluster.Shard.founders:type_name -> splav.cluster.Founder
+	7,  // 19: splav.cluster.Shard.tombstones:type_name -> splav.cluster.Tombstone
+	13, // 20: splav.cluster.Topic.configs:type_name -> splav.cluster.Topic.ConfigsEntry
+	10, // 21: splav.cluster.Topic.partitions:type_name -> splav.cluster.Partition
+	16, // 22: splav.cluster.Partition.target:type_name -> splav.cluster.Target
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_metadata_proto_init() }
@@ -1073,7 +1191,7 @@ func file_cluster_clusterpb_metadata_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_clusterpb_metadata_proto_rawDesc), len(file_cluster_clusterpb_metadata_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -37,10 +37,11 @@ type Request struct {
 	ProducerIds   bool                   `protobuf:"varint,6,opt,name=producer_ids,json=producerIds,proto3" json:"producer_ids,omitempty"`
 	ValidateOnly  bool                   `protobuf:"varint,7,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	// The requester's metadata version before its first attempt.
-	Seen          uint64        `protobuf:"varint,8,opt,name=seen,proto3" json:"seen,omitempty"`
-	Alterations   []*Alteration `protobuf:"bytes,9,rep,name=alterations,proto3" json:"alterations,omitempty"`
-	Drain         *Drain        `protobuf:"bytes,30,opt,name=drain,proto3" json:"drain,omitempty"`
-	Moves         *MoveRequest  `protobuf:"bytes,31,opt,name=moves,proto3" json:"moves,omitempty"`
+	Seen          uint64          `protobuf:"varint,8,opt,name=seen,proto3" json:"seen,omitempty"`
+	Alterations   []*Alteration   `protobuf:"bytes,9,rep,name=alterations,proto3" json:"alterations,omitempty"`
+	Drain         *Drain          `protobuf:"bytes,30,opt,name=drain,proto3" json:"drain,omitempty"`
+	Moves         *MoveRequest    `protobuf:"bytes,31,opt,name=moves,proto3" json:"moves,omitempty"`
+	Restore       *RestoreRequest `protobuf:"bytes,32,opt,name=restore,proto3" json:"restore,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -162,6 +163,13 @@ func (x *Request) GetDrain() *Drain {
 func (x *Request) GetMoves() *MoveRequest {
 	if x != nil {
 		return x.Moves
+	}
+	return nil
+}
+
+func (x *Request) GetRestore() *RestoreRequest {
+	if x != nil {
+		return x.Restore
 	}
 	return nil
 }
@@ -1067,7 +1075,7 @@ var File_cluster_clusterpb_requests_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\n" +
-	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a\"cluster/clusterpb/membership.proto\x1a cluster/clusterpb/metadata.proto\x1a\x1dcluster/clusterpb/moves.proto\x1a\x1ecluster/clusterpb/tables.proto\"\xe8\x04\n" +
+	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a\"cluster/clusterpb/membership.proto\x1a cluster/clusterpb/metadata.proto\x1a\x1dcluster/clusterpb/moves.proto\x1a\x1fcluster/clusterpb/restore.proto\x1a\x1ecluster/clusterpb/tables.proto\"\xa1\x05\n" +
 	"\aRequest\x12/\n" +
 	"\bregister\x18\x01 \x01(\v2\x13.splav.cluster.NodeR\bregister\x12@\n" +
 	"\n" +
@@ -1083,7 +1091,8 @@ const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\x04seen\x18\b \x01(\x04R\x04seen\x12;\n" +
 	"\valterations\x18\t \x03(\v2\x19.splav.cluster.AlterationR\valterations\x12*\n" +
 	"\x05drain\x18\x1e \x01(\v2\x14.splav.cluster.DrainR\x05drain\x120\n" +
-	"\x05moves\x18\x1f \x01(\v2\x1a.splav.cluster.MoveRequestR\x05moves\"7\n" +
+	"\x05moves\x18\x1f \x01(\v2\x1a.splav.cluster.MoveRequestR\x05moves\x127\n" +
+	"\arestore\x18  \x01(\v2\x1d.splav.cluster.RestoreRequestR\arestore\"7\n" +
 	"\x05Drain\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x05R\x04node\x12\x1a\n" +
 	"\bdraining\x18\x02 \x01(\bR\bdraining\"y\n" +
@@ -1189,6 +1198,7 @@ var file_cluster_clusterpb_requests_proto_goTypes = []any{
 	(*Confirmation)(nil),      // 18: splav.cluster.Confirmation
 	(*Table)(nil),             // 19: splav.cluster.Table
 	(*MoveRequest)(nil),       // 20: splav.cluster.MoveRequest
+	(*RestoreRequest)(nil),    // 21: splav.cluster.RestoreRequest
 }
 var file_cluster_clusterpb_requests_proto_depIdxs = []int32{
 	16, // 0: splav.cluster.Request.register:type_name -> splav.cluster.Node
@@ -1200,18 +1210,19 @@ var file_cluster_clusterpb_requests_proto_depIdxs = []int32{
 	2,  // 6: splav.cluster.Request.alterations:type_name -> splav.cluster.Alteration
 	1,  // 7: splav.cluster.Request.drain:type_name -> splav.cluster.Drain
 	20, // 8: splav.cluster.Request.moves:type_name -> splav.cluster.MoveRequest
-	3,  // 9: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
-	14, // 10: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
-	6,  // 11: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
-	7,  // 12: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
-	7,  // 13: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
-	9,  // 14: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
-	15, // 15: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	21, // 9: splav.cluster.Request.restore:type_name -> splav.cluster.RestoreRequest
+	3,  // 10: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
+	14, // 11: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
+	6,  // 12: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
+	7,  // 13: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
+	7,  // 14: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
+	9,  // 15: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
+	15, // 16: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_requests_proto_init() }
@@ -1222,6 +1233,7 @@ func file_cluster_clusterpb_requests_proto_init() {
 	file_cluster_clusterpb_membership_proto_init()
 	file_cluster_clusterpb_metadata_proto_init()
 	file_cluster_clusterpb_moves_proto_init()
+	file_cluster_clusterpb_restore_proto_init()
 	file_cluster_clusterpb_tables_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -11,7 +11,7 @@ import (
 func newTopicCommand() *cobra.Command {
 	return newParentCommand("topic", "Create, inspect and delete topics",
 		newTopicCreateCommand(), newTopicListCommand(), newTopicDescribeCommand(),
-		newTopicAddPartitionsCommand(), newTopicTrimCommand(), newTopicDeleteCommand())
+		newTopicAlterCommand(), newTopicAddPartitionsCommand(), newTopicTrimCommand(), newTopicDeleteCommand())
 }
 
 func topicNames(ctx context.Context, s *session) ([]string, error) {

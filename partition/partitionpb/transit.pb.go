@@ -291,12 +291,13 @@ func (x *Import) GetTransfer() []byte {
 
 // Adoption gives an arriving partition the state that goes with its log.
 type Adoption struct {
-	state             protoimpl.MessageState `protogen:"open.v1"`
-	Copy              *Copy                  `protobuf:"bytes,1,opt,name=copy,proto3" json:"copy,omitempty"`
-	Snapshot          *Snapshot              `protobuf:"bytes,2,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
-	AbortTransactions bool                   `protobuf:"varint,3,opt,name=abort_transactions,json=abortTransactions,proto3" json:"abort_transactions,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Copy     *Copy                  `protobuf:"bytes,1,opt,name=copy,proto3" json:"copy,omitempty"`
+	Snapshot *Snapshot              `protobuf:"bytes,2,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	// It comes from a backup: its transactions are aborted, and its producers forgotten.
+	Restored      bool `protobuf:"varint,3,opt,name=restored,proto3" json:"restored,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Adoption) Reset() {
@@ -343,9 +344,9 @@ func (x *Adoption) GetSnapshot() *Snapshot {
 	return nil
 }
 
-func (x *Adoption) GetAbortTransactions() bool {
+func (x *Adoption) GetRestored() bool {
 	if x != nil {
-		return x.AbortTransactions
+		return x.Restored
 	}
 	return false
 }
@@ -797,11 +798,11 @@ const file_partition_partitionpb_transit_proto_rawDesc = "" +
 	"\x04copy\x18\x01 \x01(\v2\x15.splav.partition.CopyR\x04copy\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x03R\x04from\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\x03R\x03end\x12\x1a\n" +
-	"\btransfer\x18\x04 \x01(\fR\btransfer\"\x9b\x01\n" +
+	"\btransfer\x18\x04 \x01(\fR\btransfer\"\x88\x01\n" +
 	"\bAdoption\x12)\n" +
 	"\x04copy\x18\x01 \x01(\v2\x15.splav.partition.CopyR\x04copy\x125\n" +
-	"\bsnapshot\x18\x02 \x01(\v2\x19.splav.partition.SnapshotR\bsnapshot\x12-\n" +
-	"\x12abort_transactions\x18\x03 \x01(\bR\x11abortTransactions\"b\n" +
+	"\bsnapshot\x18\x02 \x01(\v2\x19.splav.partition.SnapshotR\bsnapshot\x12\x1a\n" +
+	"\brestored\x18\x03 \x01(\bR\brestored\"b\n" +
 	"\aCapture\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12-\n" +
 	"\x06copies\x18\x02 \x03(\v2\x15.splav.partition.CopyR\x06copies\x12\x12\n" +

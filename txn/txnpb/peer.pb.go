@@ -402,6 +402,104 @@ func (x *MarkReply) GetErrorCodes() []int32 {
 	return nil
 }
 
+// HoldRequest makes commits wait for a backup, or lets them go on.
+type HoldRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Token uint64                 `protobuf:"varint,1,opt,name=token,proto3" json:"token,omitempty"`
+	// Of the transaction topic.
+	Partitions    []int32 `protobuf:"varint,2,rep,packed,name=partitions,proto3" json:"partitions,omitempty"`
+	Release       bool    `protobuf:"varint,3,opt,name=release,proto3" json:"release,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldRequest) Reset() {
+	*x = HoldRequest{}
+	mi := &file_txn_txnpb_peer_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldRequest) ProtoMessage() {}
+
+func (x *HoldRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_txn_txnpb_peer_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldRequest.ProtoReflect.Descriptor instead.
+func (*HoldRequest) Descriptor() ([]byte, []int) {
+	return file_txn_txnpb_peer_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *HoldRequest) GetToken() uint64 {
+	if x != nil {
+		return x.Token
+	}
+	return 0
+}
+
+func (x *HoldRequest) GetPartitions() []int32 {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
+func (x *HoldRequest) GetRelease() bool {
+	if x != nil {
+		return x.Release
+	}
+	return false
+}
+
+type HoldReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldReply) Reset() {
+	*x = HoldReply{}
+	mi := &file_txn_txnpb_peer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldReply) ProtoMessage() {}
+
+func (x *HoldReply) ProtoReflect() protoreflect.Message {
+	mi := &file_txn_txnpb_peer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldReply.ProtoReflect.Descriptor instead.
+func (*HoldReply) Descriptor() ([]byte, []int) {
+	return file_txn_txnpb_peer_proto_rawDescGZIP(), []int{7}
+}
+
 var File_txn_txnpb_peer_proto protoreflect.FileDescriptor
 
 const file_txn_txnpb_peer_proto_rawDesc = "" +
@@ -440,7 +538,14 @@ const file_txn_txnpb_peer_proto_rawDesc = "" +
 	"partitions\",\n" +
 	"\tMarkReply\x12\x1f\n" +
 	"\verror_codes\x18\x01 \x03(\x05R\n" +
-	"errorCodesB\x11Z\x0fsplav/txn/txnpbb\x06proto3"
+	"errorCodes\"]\n" +
+	"\vHoldRequest\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x02 \x03(\x05R\n" +
+	"partitions\x12\x18\n" +
+	"\arelease\x18\x03 \x01(\bR\arelease\"\v\n" +
+	"\tHoldReplyB\x11Z\x0fsplav/txn/txnpbb\x06proto3"
 
 var (
 	file_txn_txnpb_peer_proto_rawDescOnce sync.Once
@@ -454,7 +559,7 @@ func file_txn_txnpb_peer_proto_rawDescGZIP() []byte {
 	return file_txn_txnpb_peer_proto_rawDescData
 }
 
-var file_txn_txnpb_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_txn_txnpb_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_txn_txnpb_peer_proto_goTypes = []any{
 	(*Partition)(nil),      // 0: splav.txn.Partition
 	(*Stamp)(nil),          // 1: splav.txn.Stamp
@@ -462,6 +567,8 @@ var file_txn_txnpb_peer_proto_goTypes = []any{
 	(*ConsentReply)(nil),   // 3: splav.txn.ConsentReply
 	(*MarkRequest)(nil),    // 4: splav.txn.MarkRequest
 	(*MarkReply)(nil),      // 5: splav.txn.MarkReply
+	(*HoldRequest)(nil),    // 6: splav.txn.HoldRequest
+	(*HoldReply)(nil),      // 7: splav.txn.HoldReply
 }
 var file_txn_txnpb_peer_proto_depIdxs = []int32{
 	0, // 0: splav.txn.ConsentRequest.partitions:type_name -> splav.txn.Partition
@@ -486,7 +593,7 @@ func file_txn_txnpb_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txn_txnpb_peer_proto_rawDesc), len(file_txn_txnpb_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
