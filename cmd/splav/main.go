@@ -29,7 +29,7 @@ func main() {
 func newRootCommand() *cobra.Command {
 	root := newParentCommand("splav", "A replicated log server that speaks the Kafka protocol",
 		newServeCommand(), newDevCommand(), newTopicCommand(), newProduceCommand(), newConsumeCommand(),
-		newGroupCommand(), newQueueCommand(), newTransactionCommand(), newSchemaCommand(), newQuotaCommand(), newConfigCommand(), newUserCommand(), newACLCommand(), newClusterCommand(), newLogCommand(), newBenchCommand(), newVersionCommand())
+		newGroupCommand(), newQueueCommand(), newTransactionCommand(), newSchemaCommand(), newQuotaCommand(), newConfigCommand(), newUserCommand(), newACLCommand(), newClusterCommand(), newBackupCommand(), newRestoreCommand(), newLogCommand(), newBenchCommand(), newVersionCommand())
 	root.Example = `  splav dev
   splav topic create orders --partitions 4
   echo hello | splav produce orders
