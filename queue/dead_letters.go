@@ -130,9 +130,9 @@ func (d *Dispatcher) sendLetters(tries []ledger.Try, config *settings.ShareGroup
 	if topic.ID == id.Topic {
 		return nil, fmt.Errorf("%w: %s is the group's own dead-letter topic", kerr.InvalidConfig, topic.Name)
 	}
-	copies := config.CopyDeadLetters && d.engine.authorizer.MayCopyDeadLetter(config.DeadLetterNamer, d.partition.TopicName())
-	if config.CopyDeadLetters && !copies && d.partition.Config().Queue { // settling would erase the only copy
-		return nil, fmt.Errorf("%w: whoever named the dead-letter topic may not read the queue", kerr.TopicAuthorizationFailed)
+	copies, err := d.copiesJobs(config)
+	if err != nil {
+		return nil, err
 	}
 	source := ledger.NewToken(tokenOfSource, fmt.Appendf(nil, "%x %d %s", id.Topic, id.Index, d.group))
 	letters, bytes := new(queuepb.Append), 0
@@ -176,6 +176,22 @@ func (d *Dispatcher) sendLetters(tries []ledger.Try, config *settings.ShareGroup
 		stored = len(reply.Results)
 	}
 	return tries[:stored], nil
+}
+
+// copiesJobs keeps dead letters from being a way to read a topic. A queue's own
+// dead-letter topic is exempt, so as not to depend on its creator's account.
+func (d *Dispatcher) copiesJobs(config *settings.ShareGroup) (bool, error) {
+	source, isQueue := d.partition.TopicName(), d.partition.Config().Queue
+	own := isQueue && d.group == source && config.DeadLetterTopic == d.engine.DeadLetterTopicOf(source)
+	switch {
+	case !config.CopyDeadLetters:
+		return false, nil
+	case own || d.engine.authorizer.MayCopyDeadLetter(config.DeadLetterNamer, source):
+		return true, nil
+	case isQueue: // settling would erase the only copy
+		return false, fmt.Errorf("%w: whoever named the dead-letter topic may not read the queue", kerr.TopicAuthorizationFailed)
+	}
+	return false, nil
 }
 
 func (d *Dispatcher) letter(try ledger.Try, job *protocol.Record) protocol.Batch {

@@ -202,3 +202,27 @@ func TestAShareGroupsDeadLetterTopic(t *testing.T) {
 		}
 	})
 }
+
+// The testbed has no ACLs, so nobody may read anything.
+func TestDeadLettersAreNoWayToReadATopic(t *testing.T) {
+	withNodes(t, 1, nil, func(b *testbed) {
+		const namer = "host User:mallory"
+		b.create(Spec{Namer: namer})
+		b.must(b.door().Create(b.Context(), Spec{Name: "other", Namer: namer}))
+		b.drain("other", "")
+		b.send(job("secret", ledger.TTLHeader, "1s"))
+		time.Sleep(5 * time.Second)
+		if got := valuesOf(b.deadLetters()); got != "secret" {
+			b.Errorf("the queue's own dead letters are %q", got)
+		}
+		b.expectLag("other", 1)
+
+		b.configure(topicResource("q"), map[string]string{settings.QueueConfig: "false"})
+		time.Sleep(2 * time.Second)
+		b.expectLag("other", 0)
+		letter, err := b.door().Show(b.Context(), "dlq.other", JobID{})
+		if err != nil || letter.Value != nil || header(letter.Headers, deadTopicHeader) != "q" {
+			b.Errorf("the other group's dead letter is %+v: %v", letter, err)
+		}
+	})
+}

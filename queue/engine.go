@@ -21,6 +21,7 @@ import (
 	"splav/auth"
 	"splav/cluster"
 	"splav/partition"
+	"splav/protocol"
 	"splav/queue/ledger/ledgerpb"
 	"splav/replication"
 	"splav/settings"
@@ -41,7 +42,9 @@ type Options struct {
 	Host       *replication.Host
 	Store      *partition.Store
 	Authorizer *auth.Authorizer
-	Logger     *slog.Logger
+	// Admit may refuse a batch that is sent to a queue.
+	Admit  func(context.Context, *cluster.Topic, protocol.Batch) error
+	Logger *slog.Logger
 }
 
 // Engine is one node's part in all queues. Its errors wrap a *kerr.Error. Its callers authorise requests.
@@ -50,6 +53,7 @@ type Engine struct {
 	host       *replication.Host
 	store      *partition.Store
 	authorizer *auth.Authorizer
+	admit      func(context.Context, *cluster.Topic, protocol.Batch) error
 	logger     *slog.Logger
 
 	running context.Context
@@ -72,7 +76,7 @@ type subject struct {
 // New starts an Engine, which runs until Close.
 func New(o Options) *Engine {
 	e := &Engine{
-		cluster: o.Cluster, host: o.Host, store: o.Store, authorizer: o.Authorizer, logger: o.Logger,
+		cluster: o.Cluster, host: o.Host, store: o.Store, authorizer: o.Authorizer, admit: o.Admit, logger: o.Logger,
 		dispatchers: map[subject]*Dispatcher{}, busy: map[subject]chan struct{}{},
 	}
 	e.running, e.stop = context.WithCancel(context.Background())

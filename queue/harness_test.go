@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"splav/auth"
@@ -48,6 +51,14 @@ func withNodes(t *testing.T, count int, given map[string]string, test func(*test
 		b.startAll()
 		test(b)
 	})
+}
+
+// refuseForbidden stands in for the schema registry.
+func refuseForbidden(_ context.Context, _ *cluster.Topic, batch protocol.Batch) error {
+	if bytes.Contains(batch, []byte("forbidden")) {
+		return fmt.Errorf("%w: no schema", kerr.InvalidRecord)
+	}
+	return nil
 }
 
 func hostOf(id int32) string { return fmt.Sprint("node", id) }
@@ -93,7 +104,7 @@ func (b *testbed) start(id int32) {
 	store := partition.NewStore(partition.Options{Host: host, FS: b.disks[id], Settings: values, Logger: logger})
 	c, err := cluster.Start(b.Context(), cluster.Options{Host: host, Store: store, Settings: values, Advertise: cluster.Address{Host: hostOf(id), Port: 9092}, Logger: logger})
 	b.must(err)
-	b.nodes[id] = New(Options{Cluster: c, Host: host, Store: store, Authorizer: auth.NewAuthorizer(c, auth.Policy{}), Logger: logger})
+	b.nodes[id] = New(Options{Cluster: c, Host: host, Store: store, Authorizer: auth.NewAuthorizer(c, auth.Policy{Enforced: true}), Admit: refuseForbidden, Logger: logger})
 	host.Ready()
 }
 

@@ -106,6 +106,8 @@ type Spec struct {
 	// MaxLength bounds the unsettled jobs. Each partition gets an equal share, rounded up.
 	MaxLength  int64
 	OrderByKey bool
+	// Namer is the creator's auth.Caller.Namer, if access is controlled. Info leaves it out.
+	Namer string
 }
 
 // Info describes a queue that exists.

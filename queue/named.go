@@ -71,6 +71,7 @@ func groupOf(spec *Spec, deadLetterTopic string) cluster.Alteration {
 	set(settings.OffsetResetConfig, "earliest")
 	set(settings.IsolationConfig, "read_committed")
 	set(settings.DeadLetterTopicConfig, deadLetterTopic)
+	set(settings.DeadLetterNamerConfig, spec.Namer)
 	if len(spec.Retry) > 0 {
 		waits := make([]string, len(spec.Retry))
 		for i, wait := range spec.Retry {

@@ -22,10 +22,15 @@ func TestAQueuesLife(t *testing.T) {
 			b.Fatalf("a refused queue left %s", topics[0].Name)
 		}
 		spec := Spec{Name: "q", Partitions: 2, Replicas: 3, Retry: []time.Duration{time.Minute, time.Hour}, Timeout: time.Minute, MaxLength: 10}
-		b.create(spec)
+		named := spec
+		named.Namer = "host User:alice"
+		b.create(named)
 		b.refused(e.Create(ctx, Spec{Name: "q", Timeout: time.Second}), kerr.TopicAlreadyExists, "q")
 		if diff := cmp.Diff([]Info{{spec, 3, "dlq.q"}}, e.List()); diff != "" {
 			b.Error(diff)
+		}
+		if namer := e.Config("q").DeadLetterNamer; namer != "host User:alice" {
+			b.Errorf("the dead-letter topic was named by %q", namer)
 		}
 		b.send(job("old"))
 		b.must(e.Delete(ctx, "q"))
@@ -64,12 +69,13 @@ func TestSendsAreRefusedOneByOne(t *testing.T) {
 	withNodes(t, 1, nil, func(b *testbed) {
 		b.create(Spec{MaxLength: 2})
 		sent, err := b.door().Send(b.Context(), "q", []NewJob{
-			job("a"), job("bad", ledger.DelayHeader, "soon"), {Value: make([]byte, 2<<20)}, job("b"), job("c"),
+			job("a"), job("bad", ledger.DelayHeader, "soon"), {Value: make([]byte, 2<<20)}, job("b"), job("c"), job("forbidden"),
 		})
 		b.must(err)
 		b.refused(sent[1].Err, kerr.InvalidRecord, ledger.DelayHeader)
 		b.refused(sent[2].Err, kerr.MessageTooLarge, "max.message.bytes")
 		b.refused(sent[4].Err, kerr.PolicyViolation, "is full")
+		b.refused(sent[5].Err, kerr.InvalidRecord, "no schema")
 		b.accept(b.expect("a b")[1])
 		b.send(job("c"))
 	})

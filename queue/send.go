@@ -78,7 +78,7 @@ func (e *Engine) Send(ctx context.Context, name string, jobs []NewJob) ([]Sent, 
 	return sent, nil
 }
 
-// sendTo gives a job a batch of its own where its fate may differ from its neighbours'.
+// sendTo gives a job a batch of its own if it has a token, or the queue may be full.
 func (e *Engine) sendTo(ctx context.Context, topic *cluster.Topic, index int32, jobs []outgoing) {
 	config := e.configOf(topic)
 	room := min(sendBatchBytes, config.MaxMessageBytes-protocol.BatchHeaderBytes)
@@ -99,6 +99,12 @@ func (e *Engine) sendTo(ctx context.Context, topic *cluster.Topic, index int32, 
 			records = append(records, next.record)
 		}
 		batch.Records = protocol.NewBatch(records)
+		if err := e.admit(ctx, topic, batch.Records); err != nil {
+			for _, job := range rest[:len(records)] {
+				job.sent.Err = err
+			}
+			continue
+		}
 		batches.Batches, parts = append(batches.Batches, batch), append(parts, rest[:len(records)])
 	}
 	reply, err := e.ask(ctx, topic, index, "", &queuepb.Request{Kind: &queuepb.Request_Append{Append: batches}})
