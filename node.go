@@ -111,10 +111,10 @@ func (n *Node) start(ctx context.Context, config *Config) error {
 		n.cluster.Close()
 		return errors.Join(err, n.closeStorage())
 	}
-	n.queues = queue.New(queue.Options{Cluster: n.cluster, Host: n.host, Store: n.store, Authorizer: n.authorizer, Logger: logger})
+	n.schemas = schema.NewRegistry(schema.Options{Cluster: n.cluster, Host: n.host, Logger: logger})
+	n.queues = queue.New(queue.Options{Cluster: n.cluster, Host: n.host, Store: n.store, Authorizer: n.authorizer, Admit: n.schemas.AdmitBatch, Logger: logger})
 	n.groups = group.NewCoordinator(group.Options{Cluster: n.cluster, Settings: values, Logger: logger})
 	n.transactions = txn.NewCoordinator(txn.Options{Cluster: n.cluster, Host: n.host, Settings: values, Logger: logger, MarkOffsets: n.groups.Mark})
-	n.schemas = schema.NewRegistry(schema.Options{Cluster: n.cluster, Host: n.host, Logger: logger})
 	n.broker = broker.New(broker.Options{Cluster: n.cluster, Groups: n.groups, Transactions: n.transactions, Schemas: n.schemas, Queues: n.queues, Authorizer: n.authorizer, Users: n.users, Settings: values, Logger: logger})
 	n.authenticator.Ready(n.users)
 	n.openHTTP()

@@ -101,10 +101,14 @@ func (s *Server) createQueue(ctx context.Context, call *Call, q NewQueue) (Queue
 	if !call.Allows(kmsg.ACLOperationCreate, kmsg.ACLResourceTypeCluster, auth.ClusterName) {
 		err = cmp.Or(call.Require(kmsg.ACLOperationCreate, ofTopic, q.Name), call.Require(kmsg.ACLOperationCreate, ofTopic, s.Queues.DeadLetterTopicOf(q.Name)))
 	}
-	if err = cmp.Or(err, call.Require(kmsg.ACLOperationAlterConfigs, ofGroup, q.Name)); err != nil {
+	if err = cmp.Or(err, call.Require(kmsg.ACLOperationAlterConfigs, ofGroup, q.Name),
+		call.Require(kmsg.ACLOperationRead, ofTopic, q.Name), call.Require(kmsg.ACLOperationWrite, ofTopic, s.Queues.DeadLetterTopicOf(q.Name))); err != nil {
 		return Queue{}, err
 	}
 	spec := queue.Spec{Name: q.Name, Partitions: q.Partitions, Replicas: q.Replicas, Timeout: time.Duration(q.Timeout), MaxLength: q.MaxLength, OrderByKey: q.OrderByKey}
+	if s.Authorizer.Enforced() {
+		spec.Namer = call.Caller.Namer()
+	}
 	for _, wait := range q.Retry {
 		spec.Retry = append(spec.Retry, time.Duration(wait))
 	}
