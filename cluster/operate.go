@@ -46,7 +46,9 @@ func (c *Cluster) operate() {
 		if now := c.Image().membership.Operation; now.Token == op.Token && now.State == clusterpb.Operation_STATE_DONE && len(op.Leaving) > 0 {
 			c.logger.Info("Nodes were removed from the cluster", "nodes", op.Leaving)
 		}
-		pause(c.running, nil, operationPace)
+		if !pause(c.running, nil, operationPace) {
+			return
+		}
 	}
 }
 

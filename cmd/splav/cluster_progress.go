@@ -129,7 +129,7 @@ func (w *operationWatcher) status(ctx context.Context) (status operationStatus, 
 				attempt, cancel := context.WithTimeout(ctx, 2*answerTimeout)
 				status.OperationStatus, err = callAPI[console.OperationStatus](attempt, w.api, http.MethodGet, console.OperationPath, console.None{})
 				cancel()
-				if refused, ok := errors.AsType[*console.Error](err); err == nil || ok && refused.Status < http.StatusInternalServerError {
+				if err == nil || isRefusal(err) {
 					return err
 				}
 			}
@@ -145,12 +145,20 @@ func (w *operationWatcher) status(ctx context.Context) (status operationStatus, 
 	return status, err
 }
 
+// isRefusal is false for an error that another node, or a later attempt, may not have.
+func isRefusal(err error) bool {
+	refused, ok := errors.AsType[*console.Error](err)
+	return ok && refused.Status < http.StatusInternalServerError
+}
+
 // follow returns when the operation has ended, and fails if that was by a cancellation nobody here asked for.
 func (w *operationWatcher) follow(ctx context.Context, cancelling bool) error {
 	status, err := w.awaitEnd(ctx)
 	switch {
 	case ctx.Err() != nil:
 		return errors.New("interrupted, but the cluster goes on\nSee `splav cluster progress` and `splav cluster cancel`")
+	case isRefusal(err):
+		return err
 	case err != nil:
 		return fmt.Errorf("%w\nWhat was started goes on once the cluster can; see `splav cluster progress`", err)
 	case status.State == cluster.OperationCancelled && !cancelling:
