@@ -98,8 +98,9 @@ func (q *jobQueue) create(ctx context.Context) error {
 	set(kmsg.ConfigResourceTypeTopic, q.dead.Name, "errors.deadletterqueue.group.enable=true")
 	set(kmsg.ConfigResourceTypeGroupConfig, q.topic.Name, "errors.deadletterqueue.topic.name="+q.dead.Name, "share.auto.offset.reset=earliest",
 		"share.record.lock.duration.ms=1500", "splav.retry.backoff=100ms,200ms", "splav.ordering="+oneOf(q.random("ordering"), "none", "key"))
+	random := q.random("configs")
 	return Retry(ctx, func() error {
-		response, err := request.RequestWith(ctx, q.admin.Node(Nodes[0]))
+		response, err := request.RequestWith(ctx, q.admin.Node(q.anyInReach(random)))
 		if err != nil {
 			return err
 		}

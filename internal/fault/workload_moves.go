@@ -15,6 +15,9 @@ import (
 // topics, the internal ones included. Each preferred leader has a shard of its own,
 // so another order of the same nodes is a full move.
 func movingPartitions(_ context.Context, t *Trial) error {
+	if !slices.Equal(t.reach, Nodes) {
+		return nil // Resize makes the moves.
+	}
 	t.GoWrite("mover", func(ctx context.Context, random *rand.Rand) error {
 		client := t.NewClient()
 		defer client.Close()
