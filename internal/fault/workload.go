@@ -3,6 +3,7 @@ package fault
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -12,13 +13,17 @@ import (
 // GoWrite and GoRead. Faults begin once every Workload has returned.
 type Workload func(ctx context.Context, t *Trial) error
 
-var workloads = []Workload{plainTopic, bulkyTopic, consumerProtocol, compactedTopic, expiringTopic, administeredTopic, topicChurn, transactions}
+var workloads = []Workload{plainTopic, bulkyTopic, consumerProtocol, compactedTopic, expiringTopic, administeredTopic, topicChurn, transactions, jobs}
 
 func (t *Trial) chooseWorkloads() []Workload {
 	if !t.Light {
-		return workloads
+		return append(slices.Clone(workloads), movingPartitions)
 	}
-	return []Workload{workloads[0], workloads[1+t.Seed%uint64(len(workloads)-1)]}
+	chosen := []Workload{workloads[0], workloads[1+t.Seed%uint64(len(workloads)-1)]}
+	if t.random("whether partitions move").IntN(2) == 0 {
+		chosen = append(chosen, movingPartitions)
+	}
+	return chosen
 }
 
 // plainTopic has a partition in each shard, and every kind of client.
