@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup:               startScriptNode,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"eventually": eventually, "write": write, "sequence": sequence, "port": port, "transact": transact, "heartbeat": heartbeat,
+			"eventually": eventually, "write": write, "sequence": sequence, "port": port, "transact": transact, "heartbeat": heartbeat, "cluster": newCluster,
 		},
 	})
 }
