@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"splav/admin"
 	"splav/auth"
 )
 
@@ -106,7 +107,7 @@ A denial wins over whatever allows. The roles:
 }
 
 func codeRefusal(code int16, message *string) error {
-	return refusal(kerr.ErrorForCode(code), *cmp.Or(message, new("")))
+	return admin.Refusal(kerr.ErrorForCode(code), *cmp.Or(message, new("")))
 }
 
 func newACLListCommand() *cobra.Command {

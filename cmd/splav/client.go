@@ -19,6 +19,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/admin"
 )
 
 const (
@@ -97,8 +99,12 @@ func (f *clientFlags) newClient(options ...kgo.Opt) (*kgo.Client, error) {
 
 // A session is a connection to a cluster that has answered.
 type session struct {
-	*kadm.Client
+	admin.Client
 	raw *kgo.Client
+}
+
+func newSession(client *kgo.Client) *session {
+	return &session{admin.Client{Client: kadm.NewClient(client)}, client}
 }
 
 // connect asks all the given nodes at once, without retries, so that a wrong
@@ -129,7 +135,7 @@ func (f *clientFlags) connect(ctx context.Context) (*session, error) {
 		if err = a.err; err == nil {
 			f.answered = f.addresses()[a.seed]
 			client, err := f.newClient()
-			return &session{kadm.NewClient(client), client}, err
+			return newSession(client), err
 		}
 	}
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
@@ -189,53 +195,9 @@ func reporting(cmd *cobra.Command, ask func(ctx context.Context, s *session, arg
 	return cmd
 }
 
-// refusal prefers the cluster's own words for an error code to the generic ones.
-func refusal(err error, message string) error {
-	code, ok := errors.AsType[*kerr.Error](err)
-	if !ok || message == "" {
-		return err
-	}
-	return fmt.Errorf("%s (%s)", message, code.Message)
-}
-
-// retry repeats attempt while it fails with one of Kafka's passing errors.
-func retry(ctx context.Context, attempt func() error) error {
-	for {
-		err := attempt()
-		if failed, byNode := errors.AsType[*kadm.ShardErrors](err); byNode {
-			err = failed.Errs[0].Err
-		}
-		if !kerr.IsRetriable(err) && !errors.Is(err, kerr.RebalanceInProgress) {
-			return err
-		}
-		select {
-		case <-time.After(retryInterval):
-		case <-ctx.Done():
-			return err
-		}
-	}
-}
-
-var errNoTopic = errors.New("does not exist; see `splav topic list`")
-
 // isDeletion reports whether err, about a topic that did exist, means that it is gone.
 func isDeletion(err error) bool {
 	return errors.Is(err, kerr.UnknownTopicID) || errors.Is(err, kerr.UnknownTopicOrPartition)
-}
-
-func (s *session) topic(ctx context.Context, name string) (kadm.TopicDetail, error) {
-	topics, err := s.ListTopicsWithInternal(ctx, name)
-	if err != nil {
-		return kadm.TopicDetail{}, err
-	}
-	topic := topics[name]
-	switch {
-	case errors.Is(topic.Err, kerr.UnknownTopicOrPartition):
-		return topic, fmt.Errorf("topic %q %w", name, errNoTopic)
-	case topic.Err != nil:
-		return topic, fmt.Errorf("topic %q: %w", name, topic.Err)
-	}
-	return topic, nil
 }
 
 func (s *session) topicConfigs(ctx context.Context, name string) ([]kadm.Config, error) {
@@ -247,7 +209,7 @@ func (s *session) topicConfigs(ctx context.Context, name string) ([]kadm.Config,
 	if err != nil {
 		return nil, err
 	}
-	return topic.Configs, refusal(topic.Err, topic.ErrMessage)
+	return topic.Configs, admin.Refusal(topic.Err, topic.ErrMessage)
 }
 
 // completeNames completes a first argument with names from the cluster.

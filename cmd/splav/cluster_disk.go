@@ -59,7 +59,7 @@ Indexes and write-ahead logs are not counted.`,
 func askDiskUse(ctx context.Context, s *session, args []string) (report, error) {
 	request := kmsg.NewPtrDescribeLogDirsRequest()
 	for _, name := range args {
-		topic, err := s.topic(ctx, name)
+		topic, err := s.Topic(ctx, name)
 		if err != nil {
 			return nil, err
 		}

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"splav/admin"
 )
 
 type electionPlan struct {
@@ -84,7 +86,7 @@ func (s *session) elect(ctx context.Context, moves []leaderMove) error {
 	failed := 0
 	for _, m := range moves {
 		if r := results[m.Topic][m.Partition]; r.Err != nil && !errors.Is(r.Err, kerr.ElectionNotNeeded) {
-			failed, err = failed+1, fmt.Errorf("%s-%d: %w", m.Topic, m.Partition, refusal(r.Err, r.ErrMessage))
+			failed, err = failed+1, fmt.Errorf("%s-%d: %w", m.Topic, m.Partition, admin.Refusal(r.Err, r.ErrMessage))
 		}
 	}
 	if err != nil {

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/admin"
 )
 
 func newConfigCommand() *cobra.Command {
@@ -70,7 +72,7 @@ func (s *session) configs(ctx context.Context, r resource) ([]kmsg.DescribeConfi
 var errNoAnswer = errors.New("the reply says nothing of it")
 
 func replyError(code int16, message *string) error {
-	return refusal(kerr.ErrorForCode(code), *cmp.Or(message, new("")))
+	return admin.Refusal(kerr.ErrorForCode(code), *cmp.Or(message, new("")))
 }
 
 type configList []describedConfig

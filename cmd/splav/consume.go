@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"splav/admin"
 )
 
 const (
@@ -27,7 +29,7 @@ const (
 type consumer struct {
 	*clientFlags
 	topic, group string
-	from         position
+	from         admin.Position
 	partitions   []int32
 	max          int64
 	toEnd        bool
@@ -56,7 +58,7 @@ in which the group has no offset yet.`,
 	c := consumer{clientFlags: addClientFlags(cmd)}
 	flags := cmd.Flags()
 	flags.StringVarP(&c.group, "group", "g", "", "read as a member of this group")
-	from := flags.String("from", "earliest", "the `position` to start at: "+positionForms)
+	from := flags.String("from", "earliest", "the `position` to start at: "+admin.PositionForms)
 	flags.Int64VarP(&c.max, "max", "n", -1, "stop after this many records; -1 is no limit")
 	flags.BoolVarP(&c.toEnd, "to-end", "e", false, "stop at the end that the topic had at the start")
 	flags.BoolVar(&c.uncommitted, "uncommitted", false, "also print the records of open and aborted transactions")
@@ -70,7 +72,7 @@ in which the group has no offset yet.`,
 		if c.max < -1 {
 			return fmt.Errorf("--max %d: want a number of records", c.max)
 		}
-		if c.from, err = parsePosition(*from, time.Now()); err != nil {
+		if c.from, err = admin.ParsePosition(*from, time.Now()); err != nil {
 			return fmt.Errorf("--from %w", err)
 		}
 		if c.out, err = newRecordWriter(cmd.OutOrStdout(), c.json, *fields, separator(*keySeparator)); err != nil {
@@ -86,7 +88,7 @@ func (c *consumer) run(ctx context.Context, fromGiven bool) (err error) {
 		return err
 	}
 	defer c.session.Close()
-	var start offsets
+	var start admin.Offsets
 	if err := c.within(ctx, func(ctx context.Context) (err error) {
 		start, err = c.locate(ctx, fromGiven)
 		return err
@@ -105,7 +107,7 @@ func (c *consumer) run(ctx context.Context, fromGiven bool) (err error) {
 	}
 	if c.group != "" {
 		if commitErr := c.within(context.WithoutCancel(ctx), func(ctx context.Context) error {
-			return retry(ctx, func() error { return c.client.CommitMarkedOffsets(ctx) })
+			return admin.Retry(ctx, func() error { return c.client.CommitMarkedOffsets(ctx) })
 		}); commitErr != nil {
 			return fmt.Errorf("the last records printed were not committed, and group %q will get them again: %w", c.group, commitErr)
 		}
@@ -114,36 +116,36 @@ func (c *consumer) run(ctx context.Context, fromGiven bool) (err error) {
 }
 
 // locate finds where reading starts in each partition, and where it ends.
-func (c *consumer) locate(ctx context.Context, fromGiven bool) (offsets, error) {
-	topic, err := c.session.topic(ctx, c.topic)
+func (c *consumer) locate(ctx context.Context, fromGiven bool) (admin.Offsets, error) {
+	topic, err := c.session.Topic(ctx, c.topic)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkPartitions(topic, c.partitions); err != nil {
+	if err := admin.CheckPartitions(topic, c.partitions); err != nil {
 		return nil, err
 	}
 	if !fromGiven && !c.toEnd && len(c.partitions) == 0 {
 		return nil, nil // the client can start by itself, even with partitions offline
 	}
-	e, err := c.session.extent(ctx, c.topic)
+	e, err := c.session.Extent(ctx, c.topic)
 	if err != nil {
 		return nil, err
 	}
-	start, err := c.session.resolve(ctx, c.topic, c.from, e)
+	start, err := c.session.Resolve(ctx, c.topic, c.from, e)
 	if err != nil {
 		return nil, err
 	}
-	start = start.only(c.partitions)
+	start = start.Only(c.partitions)
 	if c.group != "" {
 		if err := c.resume(ctx, start, fromGiven); err != nil {
 			return nil, err
 		}
 	}
 	if c.toEnd && !c.uncommitted {
-		e.end, err = listOffsets(ctx, c.topic, c.session.ListCommittedOffsets)
+		e.End, err = admin.ListOffsets(ctx, c.topic, c.session.ListCommittedOffsets)
 	}
 	if c.toEnd {
-		c.unread = newBacklog(start, e.end, c.uncommitted)
+		c.unread = newBacklog(start, e.End, c.uncommitted)
 	}
 	return start, err
 }
@@ -157,8 +159,8 @@ func isolation(uncommitted bool) kgo.IsolationLevel {
 
 // resume replaces starting points with the group's commits. It commits the others,
 // or the next run would not know where a partition that stayed quiet had started.
-func (c *consumer) resume(ctx context.Context, start offsets, fromGiven bool) error {
-	committed, err := c.session.committed(ctx, c.group)
+func (c *consumer) resume(ctx context.Context, start admin.Offsets, fromGiven bool) error {
+	committed, err := c.session.Committed(ctx, c.group)
 	if err != nil {
 		return err
 	}
@@ -169,7 +171,7 @@ func (c *consumer) resume(ctx context.Context, start offsets, fromGiven bool) er
 	for partition, offset := range start {
 		if at, found := committed[c.topic][partition]; found {
 			start[partition] = at
-		} else if c.from.kind != earliest {
+		} else if c.from.Kind != admin.Earliest {
 			first.AddOffset(c.topic, partition, offset, -1)
 		}
 	}
@@ -183,7 +185,7 @@ func (c *consumer) resume(ctx context.Context, start offsets, fromGiven bool) er
 	return err
 }
 
-func (c *consumer) options(start offsets) []kgo.Opt {
+func (c *consumer) options(start admin.Offsets) []kgo.Opt {
 	options := []kgo.Opt{
 		kgo.FetchMaxBytes(fetchBytes),
 		kgo.FetchMaxPartitionBytes(fetchPartitionBytes),

@@ -5,17 +5,19 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/admin"
 )
 
 // A backlog is what --to-end has yet to read.
 type backlog struct {
-	next        offsets // only of partitions that are not finished
-	end         offsets
+	next        admin.Offsets // only of partitions that are not finished
+	end         admin.Offsets
 	uncommitted bool
 }
 
-func newBacklog(start, end offsets, uncommitted bool) *backlog {
-	b := &backlog{next: offsets{}, end: end, uncommitted: uncommitted}
+func newBacklog(start, end admin.Offsets, uncommitted bool) *backlog {
+	b := &backlog{next: admin.Offsets{}, end: end, uncommitted: uncommitted}
 	for partition, offset := range start {
 		if offset < end[partition] {
 			b.next[partition] = offset
@@ -44,7 +46,7 @@ func (b *backlog) take(r *kgo.Record) bool {
 // refresh drops what will never arrive: records that retention or compaction
 // removed, and those that other members of the group have read.
 func (b *backlog) refresh(ctx context.Context, s *session, topic, group string) error {
-	starts, err := listOffsets(ctx, topic, s.ListStartOffsets)
+	starts, err := admin.ListOffsets(ctx, topic, s.ListStartOffsets)
 	if err != nil {
 		return err
 	}
@@ -52,7 +54,7 @@ func (b *backlog) refresh(ctx context.Context, s *session, topic, group string) 
 		b.advance(partition, offset)
 	}
 	if group != "" {
-		committed, err := s.committed(ctx, group)
+		committed, err := s.Committed(ctx, group)
 		if err != nil {
 			return err
 		}
@@ -66,7 +68,7 @@ func (b *backlog) refresh(ctx context.Context, s *session, topic, group string) 
 // skipEmptyBatches fetches by hand, since the client passes over the batches that
 // compaction emptied, and aborted ones, without telling how far it got.
 func (b *backlog) skipEmptyBatches(ctx context.Context, s *session, name string) error {
-	topic, err := s.topic(ctx, name)
+	topic, err := s.Topic(ctx, name)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"splav/admin"
 )
 
 const (
@@ -247,8 +249,8 @@ func (p *producer) open(ctx context.Context, name string, notes io.Writer) error
 	defer s.Close()
 	partitioner := kgo.UniformBytesPartitioner(readBufferBytes, true, true, nil) // murmur2 of the key
 	err = p.within(ctx, func(ctx context.Context) error {
-		topic, err := s.topic(ctx, name)
-		if errors.Is(err, errNoTopic) && s.autoCreate(ctx, name) {
+		topic, err := s.Topic(ctx, name)
+		if errors.Is(err, admin.ErrNoTopic) && s.autoCreate(ctx, name) {
 			fmt.Fprintf(notes, "Topic %s did not exist, so the cluster created it.\n", name)
 			topic, err = s.awaitTopic(ctx, name)
 		}
@@ -257,7 +259,7 @@ func (p *producer) open(ctx context.Context, name string, notes io.Writer) error
 		}
 		if p.partition != -1 {
 			partitioner = kgo.ManualPartitioner()
-			if err := checkPartitions(topic, []int32{p.partition}); err != nil {
+			if err := admin.CheckPartitions(topic, []int32{p.partition}); err != nil {
 				return err
 			}
 		}

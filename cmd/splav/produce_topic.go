@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/admin"
 )
 
 // autoCreate asks for a topic as producers do, and reports whether the cluster creates it.
@@ -27,8 +29,8 @@ func (s *session) autoCreate(ctx context.Context, name string) bool {
 
 // awaitTopic waits for a topic that is being created.
 func (s *session) awaitTopic(ctx context.Context, name string) (topic kadm.TopicDetail, err error) {
-	err = retry(ctx, func() error {
-		if topic, err = s.topic(ctx, name); errors.Is(err, errNoTopic) {
+	err = admin.Retry(ctx, func() error {
+		if topic, err = s.Topic(ctx, name); errors.Is(err, admin.ErrNoTopic) {
 			return topic.Err
 		}
 		return err
@@ -65,12 +67,12 @@ func (s *session) batchLimit(ctx context.Context, topic string) (int, error) {
 func (p *producer) diagnose(ctx context.Context, name string) string {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	s := session{kadm.NewClient(p.client), p.client}
+	s := newSession(p.client)
 	required, err := s.numericConfig(ctx, name, "min.insync.replicas")
 	if err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
 		return "the cluster does not answer"
 	}
-	topic, _ := s.topic(ctx, name)
+	topic, _ := s.Topic(ctx, name)
 	for _, partition := range topic.Partitions.Sorted() {
 		if partition.Leader < 0 {
 			return fmt.Sprintf("partition %d has no leader; see `splav cluster status`", partition.Partition)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"splav/admin"
 	"splav/quota"
 )
 
@@ -101,7 +102,7 @@ func (s *session) alterQuota(ctx context.Context, entity kadm.ClientQuotaEntity,
 	}
 	results, err := s.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{{Entity: entity, Ops: ops}})
 	for _, result := range results {
-		err = cmp.Or(err, refusal(result.Err, result.ErrMessage))
+		err = cmp.Or(err, admin.Refusal(result.Err, result.ErrMessage))
 	}
 	if err != nil {
 		return nil, err

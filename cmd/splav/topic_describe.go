@@ -92,7 +92,7 @@ func newTopicDescribeCommand() *cobra.Command {
 	}
 	all := cmd.Flags().Bool("all-configs", false, "show every config, not only the main and the changed ones")
 	return reporting(cmd, func(ctx context.Context, s *session, args []string) (report, error) {
-		topic, err := s.topic(ctx, args[0])
+		topic, err := s.Topic(ctx, args[0])
 		if err != nil {
 			return nil, err
 		}
@@ -101,10 +101,10 @@ func newTopicDescribeCommand() *cobra.Command {
 			return nil, err
 		}
 		described := describedTopic{Topic: topic.Topic, ID: base64.RawURLEncoding.EncodeToString(topic.ID[:])}
-		e := s.availableExtent(ctx, topic.Topic)
+		e := s.AvailableExtent(ctx, topic.Topic)
 		for _, d := range topic.Partitions.Sorted() {
 			described.Partitions = append(described.Partitions, describedPartition{
-				d.Partition, known(d.Leader), d.Replicas, append([]int32{}, d.ISR...), e.start.at(d.Partition), e.end.at(d.Partition),
+				d.Partition, known(d.Leader), d.Replicas, append([]int32{}, d.ISR...), e.Start.At(d.Partition), e.End.At(d.Partition),
 			})
 		}
 		for _, c := range configs {

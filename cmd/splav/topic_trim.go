@@ -12,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"splav/admin"
 )
 
 type trimPlan struct {
@@ -60,9 +62,9 @@ read from then on; disk space comes back as whole segments fall before the start
 	execute := addExecuteFlag(cmd)
 	return reporting(cmd, func(ctx context.Context, s *session, args []string) (report, error) {
 		if *before == "" {
-			return nil, errors.New("give --before: " + positionForms)
+			return nil, errors.New("give --before: " + admin.PositionForms)
 		}
-		at, err := parsePosition(*before, time.Now())
+		at, err := admin.ParsePosition(*before, time.Now())
 		if err != nil {
 			return nil, fmt.Errorf("--before: %w", err)
 		}
@@ -74,13 +76,13 @@ read from then on; disk space comes back as whole segments fall before the start
 	})
 }
 
-func (s *session) planTrim(ctx context.Context, name string, at position, partitions []int32) (plan trimPlan, err error) {
-	topic, err := s.topic(ctx, name)
+func (s *session) planTrim(ctx context.Context, name string, at admin.Position, partitions []int32) (plan trimPlan, err error) {
+	topic, err := s.Topic(ctx, name)
 	if err != nil {
 		return plan, err
 	}
 	configs, err := s.topicConfigs(ctx, name)
-	if err = cmp.Or(err, checkPartitions(topic, partitions)); err != nil {
+	if err = cmp.Or(err, admin.CheckPartitions(topic, partitions)); err != nil {
 		return plan, err
 	}
 	if slices.ContainsFunc(configs, func(c kadm.Config) bool {
@@ -88,15 +90,15 @@ func (s *session) planTrim(ctx context.Context, name string, at position, partit
 	}) {
 		return plan, fmt.Errorf("topic %q cannot be trimmed while its cleanup.policy is compact without delete", name)
 	}
-	e, err := s.extent(ctx, name)
+	e, err := s.Extent(ctx, name)
 	if err != nil {
 		return plan, err
 	}
-	starts, err := s.resolve(ctx, name, at, e)
-	plan = trimPlan{Topic: name, Before: at.String(), Kept: e.records()}
-	for _, partition := range slices.Sorted(maps.Keys(starts.only(partitions))) {
-		plan.Partitions = append(plan.Partitions, trimPartition{partition, e.start[partition], starts[partition], e.end[partition]})
-		plan.Deleted += starts[partition] - e.start[partition]
+	starts, err := s.Resolve(ctx, name, at, e)
+	plan = trimPlan{Topic: name, Before: at.String(), Kept: e.Records()}
+	for _, partition := range slices.Sorted(maps.Keys(starts.Only(partitions))) {
+		plan.Partitions = append(plan.Partitions, trimPartition{partition, e.Start[partition], starts[partition], e.End[partition]})
+		plan.Deleted += starts[partition] - e.Start[partition]
 	}
 	plan.Kept -= plan.Deleted
 	return plan, err
@@ -107,7 +109,7 @@ func (s *session) trim(ctx context.Context, plan trimPlan) error {
 	for _, p := range plan.Partitions {
 		starts.AddOffset(plan.Topic, p.Partition, p.NewStart, -1)
 	}
-	err := retry(ctx, func() error {
+	err := admin.Retry(ctx, func() error {
 		deleted, err := s.DeleteRecords(ctx, starts)
 		return cmp.Or(err, deleted.Error())
 	})

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"splav/admin"
 )
 
 func newTransactionCommand() *cobra.Command {
@@ -50,7 +52,7 @@ func newTransactionListCommand() *cobra.Command {
 			states = openStates
 		}
 		var listed kadm.ListedTransactions
-		err := retry(ctx, func() (err error) {
+		err := admin.Retry(ctx, func() (err error) {
 			listed, err = s.ListTransactions(ctx, nil, states)
 			return err
 		})
@@ -102,7 +104,7 @@ func (d describedTransaction) printPartitions(p *page) {
 
 func (s *session) transaction(ctx context.Context, id string) (describedTransaction, error) {
 	var t kadm.DescribedTransaction
-	err := retry(ctx, func() error {
+	err := admin.Retry(ctx, func() error {
 		described, err := s.DescribeTransactions(ctx, id)
 		t = described[id]
 		return cmp.Or(err, t.Err)

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"splav/admin"
 )
 
 type abortedTransaction struct {
@@ -54,7 +56,7 @@ A running producer gets PRODUCER_FENCED and has to be restarted.`,
 func (s *session) fence(ctx context.Context, t describedTransaction) error {
 	request := kmsg.NewPtrInitProducerIDRequest()
 	request.TransactionalID, request.TransactionTimeoutMillis = &t.ID, t.TimeoutMs
-	return retry(ctx, func() error {
+	return admin.Retry(ctx, func() error {
 		response, err := request.RequestWith(ctx, s.raw)
 		if err != nil {
 			return err

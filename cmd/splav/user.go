@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"splav/admin"
 )
 
 func newUserCommand() *cobra.Command {
@@ -112,7 +114,7 @@ func newPassword(path string) (string, error) {
 
 func userRefusal(altered kadm.AlteredUserSCRAMs, err error) error {
 	for _, user := range altered {
-		err = cmp.Or(err, refusal(user.Err, user.ErrMessage))
+		err = cmp.Or(err, admin.Refusal(user.Err, user.ErrMessage))
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-package main
+package admin
 
 import (
 	"strings"
@@ -26,7 +26,7 @@ func TestPositionsAsPeopleTypeThem(t *testing.T) {
 		"2026-01-02 03:04:05 +0100":  "2026-01-02T03:04:05+01:00",
 		"2026-01-02 03:04:05+01:00 ": "2026-01-02T03:04:05+01:00",
 	} {
-		if got, err := parsePosition(text, testNow); err != nil || got.String() != want {
+		if got, err := ParsePosition(text, testNow); err != nil || got.String() != want {
 			t.Errorf("%q: got %v, %v; want %s", text, got, err, want)
 		}
 	}
@@ -44,7 +44,7 @@ func TestUnclearPositionsAreRefused(t *testing.T) {
 		"1 month ago": `the unit "month"`,
 		"99999w ago":  "over 100 years",
 	} {
-		if got, err := parsePosition(text, testNow); err == nil || !strings.Contains(err.Error(), want) {
+		if got, err := ParsePosition(text, testNow); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, %v; want an error with %q", text, got, err, want)
 		}
 	}
@@ -55,7 +55,7 @@ func FuzzPositionIsNeverAListOffsetsCode(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if p, err := parsePosition(text, testNow); err == nil && (p.offset < 0 || p.millis() < 0) {
+		if p, err := ParsePosition(text, testNow); err == nil && (p.offset < 0 || p.millis() < 0) {
 			t.Errorf("%q gave %+v", text, p)
 		}
 	})

@@ -1,4 +1,4 @@
-package main
+package admin
 
 import (
 	"errors"
@@ -9,23 +9,25 @@ import (
 	"time"
 )
 
-// A position is a place in every partition of a topic, as a person names it.
-type position struct {
-	kind   positionKind
+// A Position is a place in every partition of a topic, as a person names it.
+type Position struct {
+	Kind   positionKind
 	offset int64
 	time   time.Time
 }
 
 type positionKind int
 
+// Earliest is the zero Position.
 const (
-	earliest positionKind = iota
+	Earliest positionKind = iota
 	latest
 	atOffset
 	atTime
 )
 
-const positionForms = `earliest, latest, an offset, or a time such as "2h ago", 2026-03-14 or 2026-03-14T09:30:00Z`
+// PositionForms is what ParsePosition takes.
+const PositionForms = `earliest, latest, an offset, or a time such as "2h ago", 2026-03-14 or 2026-03-14T09:30:00Z`
 
 // Fractions of a second are accepted after any seconds field.
 var timeLayouts = []string{
@@ -33,32 +35,32 @@ var timeLayouts = []string{
 	"2006-01-02T15:04:05", "2006-01-02T15:04", "2006-1-2", "2006/1/2",
 }
 
-// parsePosition reads a time without a zone in the zone of now.
-func parsePosition(text string, now time.Time) (position, error) {
+// ParsePosition reads a time without a zone in the zone of now.
+func ParsePosition(text string, now time.Time) (Position, error) {
 	word := strings.ToLower(strings.TrimSpace(text))
 	switch word {
 	case "earliest":
-		return position{kind: earliest}, nil
+		return Position{Kind: Earliest}, nil
 	case "latest":
-		return position{kind: latest}, nil
+		return Position{Kind: latest}, nil
 	}
 	if offset, err := strconv.ParseInt(word, 10, 64); err == nil && offset >= 0 {
-		return position{kind: atOffset, offset: offset}, nil
+		return Position{Kind: atOffset, offset: offset}, nil
 	}
 	if span, relative := strings.CutSuffix(word, "ago"); relative {
 		age, err := parseAge(span)
 		if err != nil {
-			return position{}, fmt.Errorf("%q: %w", text, err)
+			return Position{}, fmt.Errorf("%q: %w", text, err)
 		}
-		return position{kind: atTime, time: now.Add(-age)}, nil
+		return Position{Kind: atTime, time: now.Add(-age)}, nil
 	}
 	stamp := strings.ToUpper(strings.ReplaceAll(strings.Replace(word, " ", "t", 1), " ", ""))
 	for _, layout := range timeLayouts {
 		if at, err := time.ParseInLocation(layout, stamp, now.Location()); err == nil {
-			return position{kind: atTime, time: at}, nil
+			return Position{Kind: atTime, time: at}, nil
 		}
 	}
-	return position{}, fmt.Errorf("%q is not %s", text, positionForms)
+	return Position{}, fmt.Errorf("%q is not %s", text, PositionForms)
 }
 
 const day = 24 * time.Hour
@@ -101,16 +103,16 @@ func parseAge(text string) (time.Duration, error) {
 }
 
 // millis is the time as ListOffsets takes it, where negative numbers are codes.
-func (p position) millis() int64 { return max(p.time.UnixMilli(), 0) }
+func (p Position) millis() int64 { return max(p.time.UnixMilli(), 0) }
 
-func (p position) String() string {
-	switch p.kind {
-	case earliest:
+func (p Position) String() string {
+	switch p.Kind {
+	case Earliest:
 		return "earliest"
 	case latest:
 		return "latest"
 	case atOffset:
-		return "offset " + number(p.offset)
+		return "offset " + strconv.FormatInt(p.offset, 10)
 	default:
 		return p.time.Format(time.RFC3339)
 	}
