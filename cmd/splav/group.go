@@ -1,14 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"splav/admin"
 )
 
 func newGroupCommand() *cobra.Command {
@@ -19,20 +21,6 @@ func newGroupCommand() *cobra.Command {
 func groupNames(ctx context.Context, s *session) ([]string, error) {
 	groups, err := s.ListGroups(ctx)
 	return groups.Groups(), err
-}
-
-// checkIdle refuses a group with members, which would overwrite any change. It returns the group's kind.
-func (s *session) checkIdle(ctx context.Context, name string) (kind string, err error) {
-	group, err := s.group(ctx, name)
-	if err != nil || len(group.members) == 0 {
-		return group.kind, err
-	}
-	var members strings.Builder
-	for _, m := range group.members {
-		members.WriteString("\n  " + printable(fmt.Sprintf("%s (client %s on %s)", m.id, m.client, m.host)))
-	}
-	return group.kind, fmt.Errorf("group %q has %s:%s\nStop them and try again; one that was killed stays until its session times out",
-		name, count(len(group.members), "live member"), members.String())
 }
 
 type listedGroup struct {
@@ -56,7 +44,7 @@ func newGroupListCommand() *cobra.Command {
 		Example: "  splav group list",
 	}, func(ctx context.Context, s *session, _ []string) (report, error) {
 		var groups kadm.ListedGroups
-		err := retry(ctx, func() (err error) {
+		err := admin.Retry(ctx, func() (err error) {
 			groups, err = s.ListGroups(ctx)
 			return err
 		})
@@ -95,17 +83,17 @@ func newGroupDeleteCommand() *cobra.Command {
 	}
 	execute := addExecuteFlag(cmd)
 	return reporting(cmd, func(ctx context.Context, s *session, args []string) (report, error) {
-		kind, err := s.checkIdle(ctx, args[0])
-		if err != nil {
+		group, err := s.Group(ctx, args[0])
+		if err = cmp.Or(err, group.CheckIdle(args[0])); err != nil {
 			return nil, err
 		}
-		committed, _, err := s.progress(ctx, args[0], kind)
+		committed, _, err := s.Progress(ctx, args[0], group.Kind)
 		if err != nil {
 			return nil, err
 		}
 		if *execute {
 			if deleted, err := s.DeleteGroup(ctx, args[0]); err != nil {
-				return nil, refusal(err, deleted.ErrMessage)
+				return nil, admin.Refusal(err, deleted.ErrMessage)
 			}
 		}
 		return deletedGroup{args[0], append([]string{}, slices.Sorted(maps.Keys(committed))...), *execute}, nil

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+
+	"splav/admin"
 )
 
 type describedGroup struct {
@@ -68,19 +70,19 @@ group, the committed offset is the first unsettled record, and lag counts the un
 }
 
 func describeGroup(ctx context.Context, s *session, args []string) (report, error) {
-	group, err := s.group(ctx, args[0])
+	group, err := s.Group(ctx, args[0])
 	if err != nil {
 		return nil, err
 	}
-	committed, unsettled, err := s.progress(ctx, args[0], group.kind)
+	committed, unsettled, err := s.Progress(ctx, args[0], group.Kind)
 	if err != nil {
 		return nil, err
 	}
 	described := describedGroup{
-		Group: args[0], Type: group.kind, State: group.state, Coordinator: group.coordinator, Assignor: group.assignor,
+		Group: args[0], Type: group.Kind, State: group.State, Coordinator: group.Coordinator, Assignor: group.Assignor,
 		Lag: new(int64), Members: []groupMember{}, Partitions: []groupPartition{},
 	}
-	owners := described.addMembers(group.members)
+	owners := described.addMembers(group.Members)
 	names := slices.AppendSeq(slices.Collect(maps.Keys(committed)), maps.Keys(owners))
 	if len(names) == 0 {
 		return described, nil
@@ -91,16 +93,16 @@ func describeGroup(ctx context.Context, s *session, args []string) (report, erro
 		return nil, err
 	}
 	for _, topic := range topics.Sorted() {
-		e := s.availableExtent(ctx, topic.Topic)
+		e := s.AvailableExtent(ctx, topic.Topic)
 		for _, p := range topic.Partitions.Sorted() {
 			row := groupPartition{
 				Topic: topic.Topic, Partition: p.Partition, Member: owners[topic.Topic][p.Partition],
-				Committed: committed[topic.Topic].at(p.Partition), End: e.end.at(p.Partition),
+				Committed: committed[topic.Topic].At(p.Partition), End: e.End.At(p.Partition),
 			}
-			if group.kind == shareKind {
-				row.Lag, row.Member = unsettled[topic.Topic].at(p.Partition), "" // every member has it
+			if group.Kind == admin.ShareKind {
+				row.Lag, row.Member = unsettled[topic.Topic].At(p.Partition), "" // every member has it
 			} else if row.End != nil {
-				row.Lag = new(*row.End - e.clamp(p.Partition, committed[topic.Topic][p.Partition]))
+				row.Lag = new(*row.End - e.Clamp(p.Partition, committed[topic.Topic][p.Partition]))
 			}
 			if row.Lag == nil || described.Lag == nil {
 				described.Lag = nil
@@ -114,15 +116,15 @@ func describeGroup(ctx context.Context, s *session, args []string) (report, erro
 }
 
 // addMembers returns the member that owns each partition, by topic.
-func (g *describedGroup) addMembers(members []assignee) map[string]map[int32]string {
+func (g *describedGroup) addMembers(members []admin.Member) map[string]map[int32]string {
 	owners := map[string]map[int32]string{}
 	for _, m := range members {
-		member := groupMember{ID: m.id, Client: m.client, Host: m.host}
-		m.assigned.Each(func(topic string, partition int32) {
+		member := groupMember{ID: m.ID, Client: m.Client, Host: m.Host}
+		m.Assigned.Each(func(topic string, partition int32) {
 			if owners[topic] == nil {
 				owners[topic] = map[int32]string{}
 			}
-			owners[topic][partition] = m.id
+			owners[topic][partition] = m.ID
 			member.Partitions++
 		})
 		g.Members = append(g.Members, member)

@@ -1,39 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
+
+	"splav/admin"
 )
 
-type resetPlan struct {
-	Group      string           `json:"group"`
-	NewGroup   bool             `json:"new_group"`
-	To         string           `json:"to"`
-	Replayed   int64            `json:"replayed"`
-	Skipped    int64            `json:"skipped"`
-	Lag        int64            `json:"lag"`
-	Partitions []resetPartition `json:"partitions"`
-	Warning    string           `json:"warning,omitempty"`
-	Executed   bool             `json:"executed"`
-
-	kind string
-}
-
-type resetPartition struct {
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
-	Current   *int64 `json:"current_offset"`
-	New       int64  `json:"new_offset"`
-	Replayed  int64  `json:"replayed"`
-	Skipped   int64  `json:"skipped"`
-}
+type resetPlan struct{ admin.ResetPlan }
 
 func (r resetPlan) print(p *page) {
 	p.row("TOPIC", "PARTITION", "CURRENT", "NEW", "REPLAYED", "SKIPPED")
@@ -59,29 +38,6 @@ func (r resetPlan) print(p *page) {
 	}
 }
 
-// add plans one topic's moves. A partition without a commit counts as unread.
-func (r *resetPlan) add(topic string, e extent, current, targets offsets) {
-	for _, partition := range slices.Sorted(maps.Keys(targets)) {
-		from, to := e.clamp(partition, current[partition]), targets[partition]
-		move := resetPartition{topic, partition, current.at(partition), to, max(from-to, 0), max(to-from, 0)}
-		r.Partitions = append(r.Partitions, move)
-		r.Replayed += move.Replayed
-		r.Skipped += move.Skipped
-		r.Lag += e.end[partition] - to
-	}
-}
-
-// shifted moves each committed offset, as far as its partition reaches.
-func shifted(current offsets, by int64, e extent) offsets {
-	targets := offsets{}
-	for partition, offset := range current {
-		if end, exists := e.end[partition]; exists {
-			targets[partition] = e.clamp(partition, offset+min(by, end-offset))
-		}
-	}
-	return targets
-}
-
 type resetFlags struct {
 	topics     []string
 	partitions []int32
@@ -104,7 +60,7 @@ without a zone is local. Counts are of offsets, so a compacted topic may have fe
 	var f resetFlags
 	cmd.Flags().StringSliceVarP(&f.topics, "topic", "t", nil, "the `topics` to move in (default: all in which the group has offsets)")
 	cmd.Flags().Int32SliceVar(&f.partitions, "partition", nil, "only these `partitions`")
-	cmd.Flags().StringVar(&f.to, "to", "", "the new `position`: "+positionForms)
+	cmd.Flags().StringVar(&f.to, "to", "", "the new `position`: "+admin.PositionForms)
 	cmd.Flags().Int64Var(&f.shift, "shift-by", 0, "move each committed offset by this much; negative replays")
 	f.execute = addExecuteFlag(cmd)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -117,69 +73,17 @@ without a zone is local. Counts are of offsets, so a compacted topic may have fe
 }
 
 func (f *resetFlags) reset(ctx context.Context, s *session, args []string) (report, error) {
-	plan, err := f.plan(ctx, s, args[0])
-	if err != nil || !*f.execute {
-		return plan, err
-	}
-	var commits kadm.Offsets
-	for _, move := range plan.Partitions {
-		commits.AddOffset(move.Topic, move.Partition, move.New, -1)
-	}
-	// The coordinator refuses this if a member has joined since the plan was made.
-	if err := s.moveGroup(ctx, plan.Group, plan.kind, commits); err != nil {
-		_, busy := s.checkIdle(ctx, plan.Group)
-		return nil, errors.Join(fmt.Errorf("commit the new offsets: %w", err), busy)
-	}
-	plan.Executed = true
-	return plan, nil
-}
-
-func (f *resetFlags) plan(ctx context.Context, s *session, group string) (plan resetPlan, err error) {
-	plan = resetPlan{Group: group, To: fmt.Sprintf("by %+d", f.shift)}
-	var to position
+	reset := admin.Reset{Group: args[0], Topics: f.topics, Partitions: f.partitions, Shift: f.shift}
 	if f.to != "" {
-		if to, err = parsePosition(f.to, time.Now()); err != nil {
-			return plan, fmt.Errorf("--to %w", err)
-		}
-		plan.To = "to " + to.String()
-	}
-	// A group can be given its starting point before it first runs.
-	if plan.kind, err = s.checkIdle(ctx, group); plan.kind == shareKind {
-		plan.Warning = "Finished jobs from the new offset on will run again, and unfinished ones before it never will."
-	}
-	if plan.NewGroup = errors.Is(err, errNoGroup) && f.to != "" && len(f.topics) > 0; err != nil && !plan.NewGroup {
-		return plan, err
-	}
-	committed, _, err := s.progress(ctx, group, plan.kind)
-	if err != nil {
-		return plan, err
-	}
-	names := slices.Compact(slices.Sorted(slices.Values(f.topics)))
-	if len(names) == 0 {
-		names = slices.Sorted(maps.Keys(committed))
-	}
-	for _, name := range names {
-		topic, err := s.topic(ctx, name)
+		to, err := admin.ParsePosition(f.to, time.Now())
 		if err != nil {
-			return plan, err
+			return nil, fmt.Errorf("--to %w", err)
 		}
-		if err := checkPartitions(topic, f.partitions); err != nil {
-			return plan, err
-		}
-		e, err := s.extent(ctx, name)
-		if err != nil {
-			return plan, err
-		}
-		targets := shifted(committed[name], f.shift, e)
-		if f.to != "" {
-			if targets, err = s.resolve(ctx, name, to, e); err != nil {
-				return plan, err
-			}
-		}
-		plan.add(name, e, committed[name], targets.only(f.partitions))
+		reset.To = &to
 	}
-	if len(plan.Partitions) == 0 {
-		return plan, fmt.Errorf("group %q has no committed offsets there; set them with --topic and --to", group)
+	plan, err := s.PlanReset(ctx, reset)
+	if err = cmp.Or(plan.CheckIdle(), err); err == nil && *f.execute {
+		err = s.ExecuteReset(ctx, &plan)
 	}
-	return plan, nil
+	return resetPlan{plan}, err
 }

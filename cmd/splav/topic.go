@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"splav/admin"
 )
 
 func newTopicCommand() *cobra.Command {
@@ -55,7 +57,7 @@ func newTopicCreateCommand() *cobra.Command {
 		}
 		created, err := s.CreateTopic(ctx, *partitions, *replicas, configs, args[0])
 		if err != nil {
-			return nil, refusal(err, created.ErrMessage)
+			return nil, admin.Refusal(err, created.ErrMessage)
 		}
 		return createdTopic{args[0], created.NumPartitions, created.ReplicationFactor, *replicas}, nil
 	})
@@ -92,7 +94,7 @@ choose a key's partition from the number of partitions.`,
 	total := cmd.Flags().Int32("total", 0, "how many partitions the topic has afterwards")
 	execute := addExecuteFlag(cmd)
 	return reporting(cmd, func(ctx context.Context, s *session, args []string) (report, error) {
-		topic, err := s.topic(ctx, args[0])
+		topic, err := s.Topic(ctx, args[0])
 		if err != nil {
 			return nil, err
 		}
@@ -108,7 +110,7 @@ choose a key's partition from the number of partitions.`,
 			return nil, err
 		}
 		if reply, err := replies.On(topic.Topic, nil); err != nil || reply.Err != nil {
-			return nil, errors.Join(err, refusal(reply.Err, reply.ErrMessage))
+			return nil, errors.Join(err, admin.Refusal(reply.Err, reply.ErrMessage))
 		}
 		const warning = "Keys will move: a key's new records may go to another partition than its old ones, and be read before them."
 		return addedPartitions{topic.Topic, len(topic.Partitions), int(*total), warning, *execute}, nil
@@ -144,17 +146,17 @@ func newTopicDeleteCommand() *cobra.Command {
 	}
 	execute := addExecuteFlag(cmd)
 	return reporting(cmd, func(ctx context.Context, s *session, args []string) (report, error) {
-		topic, err := s.topic(ctx, args[0])
+		topic, err := s.Topic(ctx, args[0])
 		if err != nil {
 			return nil, err
 		}
 		plan := deletedTopic{Topic: topic.Topic, Partitions: len(topic.Partitions), Executed: *execute}
-		if e := s.availableExtent(ctx, topic.Topic); len(e.end) == len(topic.Partitions) {
-			plan.Records = new(e.records())
+		if e := s.AvailableExtent(ctx, topic.Topic); len(e.End) == len(topic.Partitions) {
+			plan.Records = new(e.Records())
 		}
 		if *execute {
 			if deleted, err := s.DeleteTopic(ctx, topic.Topic); err != nil {
-				return nil, refusal(err, deleted.ErrMessage)
+				return nil, admin.Refusal(err, deleted.ErrMessage)
 			}
 		}
 		return plan, nil

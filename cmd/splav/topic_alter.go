@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"splav/admin"
 	"splav/cluster"
 )
 
@@ -57,7 +58,7 @@ of follower.replication.throttled.rate. Asking for the old number calls the move
 	replicas := cmd.Flags().IntP("replicas", "r", 0, "copies of each partition afterwards")
 	execute := addExecuteFlag(cmd)
 	return reporting(cmd, func(ctx context.Context, s *session, args []string) (report, error) {
-		topic, err := s.topic(ctx, args[0])
+		topic, err := s.Topic(ctx, args[0])
 		if err != nil {
 			return nil, err
 		}
@@ -85,7 +86,7 @@ of follower.replication.throttled.rate. Asking for the old number calls the move
 		replies, err := s.AlterPartitionAssignments(ctx, request)
 		for _, reply := range replies.Sorted() {
 			if reply.Err != nil {
-				return nil, errors.Join(err, fmt.Errorf("partition %d: %w", reply.Partition, refusal(reply.Err, reply.ErrMessage)))
+				return nil, errors.Join(err, fmt.Errorf("partition %d: %w", reply.Partition, admin.Refusal(reply.Err, reply.ErrMessage)))
 			}
 		}
 		return plan, err
