@@ -130,6 +130,9 @@ func TestTheCommandsTakeTheJavaClientsProperties(t *testing.T) {
 		if got := output(t, splav(append(config, "consume", w.String(), "--to-end")...), ""); got != "hello\n" {
 			t.Errorf("%s: read back %q", w, got)
 		}
+		if w.listener == "SASL_SSL" { // which HTTP follows
+			output(t, splav(append(config, "schema", "list")...), "")
+		}
 	}
 	address := n.Addresses()["SASL_SSL"]
 	login := []string{"--brokers", address, "--tls-ca", n.ca, "--sasl-user", user, "--sasl-password-file", writeFile(t, password+"\r\n")}
