@@ -22,10 +22,15 @@ func TestAQueuesLife(t *testing.T) {
 			b.Fatalf("a refused queue left %s", topics[0].Name)
 		}
 		spec := Spec{Name: "q", Partitions: 2, Replicas: 3, Retry: []time.Duration{time.Minute, time.Hour}, Timeout: time.Minute, MaxLength: 10}
-		b.create(spec)
+		named := spec
+		named.Namer = "host User:alice"
+		b.create(named)
 		b.refused(e.Create(ctx, Spec{Name: "q", Timeout: time.Second}), kerr.TopicAlreadyExists, "q")
 		if diff := cmp.Diff([]Info{{spec, 3, "dlq.q"}}, e.List()); diff != "" {
 			b.Error(diff)
+		}
+		if namer := e.Config("q").DeadLetterNamer; namer != "host User:alice" {
+			b.Errorf("the dead-letter topic was named by %q", namer)
 		}
 		b.send(job("old"))
 		b.must(e.Delete(ctx, "q"))
@@ -64,12 +69,13 @@ func TestSendsAreRefusedOneByOne(t *testing.T) {
 	withNodes(t, 1, nil, func(b *testbed) {
 		b.create(Spec{MaxLength: 2})
 		sent, err := b.door().Send(b.Context(), "q", []NewJob{
-			job("a"), job("bad", ledger.DelayHeader, "soon"), {Value: make([]byte, 2<<20)}, job("b"), job("c"),
+			job("a"), job("bad", ledger.DelayHeader, "soon"), {Value: make([]byte, 2<<20)}, job("b"), job("c"), job("forbidden"),
 		})
 		b.must(err)
 		b.refused(sent[1].Err, kerr.InvalidRecord, ledger.DelayHeader)
 		b.refused(sent[2].Err, kerr.MessageTooLarge, "max.message.bytes")
 		b.refused(sent[4].Err, kerr.PolicyViolation, "is full")
+		b.refused(sent[5].Err, kerr.InvalidRecord, "no schema")
 		b.accept(b.expect("a b")[1])
 		b.send(job("c"))
 	})
@@ -118,7 +124,8 @@ func TestSettledJobsFreeTheirDiskBehindADelayedOne(t *testing.T) {
 		b.configure(topicResource("q"), map[string]string{"internal.segment.bytes": "32768", "retention.ms": "1", "retention.bytes": "1"})
 		away := b.door().cluster.Self()
 		b.cut(away)
-		b.send(job("pinned", ledger.DelayHeader, "1m"))
+		due := time.Now().Add(30 * time.Second)
+		b.send(job("pinned", ledger.DelayHeader, "30s"))
 		for range 20 {
 			b.send(slices.Repeat([]NewJob{job(strings.Repeat("x", 500))}, 100)...)
 			b.accept(b.receive(100, 0)...)
@@ -141,8 +148,8 @@ func TestSettledJobsFreeTheirDiskBehindADelayedOne(t *testing.T) {
 		b.cutAll()
 		b.startAll()
 		jobs := b.receive(10, MaxReceiveWait)
-		if valuesOf(jobs) != "pinned" {
-			b.Fatalf("received %q", valuesOf(jobs))
+		if valuesOf(jobs) != "pinned" || time.Now().Before(due) {
+			b.Fatalf("received %q, %v before it is due", valuesOf(jobs), time.Until(due))
 		}
 		b.accept(jobs...)
 		b.eventually("nothing is left", func() bool { return stored(0)+stored(1)+stored(2) == 0 })
