@@ -3,6 +3,7 @@ package splav
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 
@@ -25,7 +26,10 @@ func (n *Node) startAccess(ctx context.Context, config *Config, values *settings
 		}
 		return nil
 	}
-	if err := n.users.EnsureAdmin(ctx, cmp.Or(config.AdminUser, DefaultAdminUser), config.AdminPassword); err != nil {
+	name := cmp.Or(config.AdminUser, DefaultAdminUser)
+	if err := n.users.EnsureAdmin(ctx, name, config.AdminPassword); errors.Is(err, auth.ErrAdminDeleted) {
+		logger.Warn("The first admin was deleted, so the admin password is ignored. To make a new admin, give --admin-user another name", "user", name)
+	} else if err != nil {
 		return fmt.Errorf("making the first admin: %w", err)
 	}
 	return nil

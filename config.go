@@ -46,7 +46,8 @@ type Config struct {
 	// AllowAnonymous lets clients in without authentication on addresses other than loopback.
 	AllowAnonymous bool
 	// AdminPassword makes AdminUser, or else DefaultAdminUser, a super user with
-	// that password. One that is a super user already keeps the password it has.
+	// that password. One that is a super user already keeps the password it has,
+	// and one that was deleted is not made again.
 	AdminUser, AdminPassword string
 	// Settings are broker settings, under Kafka's names.
 	Settings map[string]string

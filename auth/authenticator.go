@@ -40,7 +40,7 @@ type Authenticator struct {
 	passwords passwordCache
 	// deriving keeps logins from taking every core.
 	deriving chan struct{}
-	// pepper keys the password cache, and the salts of users that do not exist.
+	// pepper keys the password cache, and the decoys of a cluster that has never had a user.
 	pepper []byte
 }
 

@@ -62,7 +62,8 @@ func (a *Authenticator) httpPrincipal(r *http.Request, host string) (string, err
 	}
 	hasPasswords := slices.ContainsFunc(e.Mechanisms, func(m string) bool { return m != settings.OAuthBearer })
 	if user, password, given := r.BasicAuth(); given && hasPasswords {
-		return "User:" + user, a.checkPassword(r.Context(), host, user, password)
+		_, err := a.checkPassword(r.Context(), host, user, password)
+		return "User:" + user, err
 	}
 	if token, given := cutBearer(r.Header.Get("Authorization")); given && e.tokens != nil {
 		user, _, err := e.tokens.check(r.Context(), token)

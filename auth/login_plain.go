@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -22,20 +23,30 @@ func (a *Authenticator) plainLogin(host string) protocol.Login {
 		if actingAs != "" && actingAs != user {
 			return nil, nil, errActingAsAnother
 		}
-		if err := a.checkPassword(ctx, host, user, password); err != nil {
+		verifier, err := a.checkPassword(ctx, host, user, password)
+		if err != nil {
 			return nil, nil, err
 		}
-		return nil, &protocol.Session{Principal: "User:" + user}, nil
+		return nil, a.passwordSession(user, verifier), nil
 	}
+}
+
+// passwordSession lasts for as long as the user has the verifier that let it in.
+func (a *Authenticator) passwordSession(user string, verifier Verifier) *protocol.Session {
+	user = strings.Clone(user) // not a slice of a message with a password
+	return &protocol.Session{Principal: "User:" + user, Withdrawn: func() bool {
+		current, _ := a.users.Verifier(user, verifier.Mechanism)
+		return !bytes.Equal(current.StoredKey, verifier.StoredKey)
+	}}
 }
 
 var errActingAsAnother = refuse("a user cannot act as another")
 
 // checkPassword takes as long over a user that does not exist as over a wrong password.
-func (a *Authenticator) checkPassword(ctx context.Context, host, user, password string) error {
-	return a.brake.try(ctx, host, user, func() error {
-		verifier, exists := a.users.Verifier(user, SHA256)
-		if !exists {
+func (a *Authenticator) checkPassword(ctx context.Context, host, user, password string) (verifier Verifier, err error) {
+	err = a.brake.try(ctx, host, user, func() error {
+		var exists bool
+		if verifier, exists = a.users.Verifier(user, SHA256); !exists {
 			verifier, exists = a.users.Verifier(user, SHA512)
 		}
 		if !exists {
@@ -58,6 +69,7 @@ func (a *Authenticator) checkPassword(ctx context.Context, host, user, password 
 		a.passwords.put(user, tag)
 		return nil
 	})
+	return verifier, err
 }
 
 func authenticate(newHash func() hash.Hash, key []byte, text string) []byte {

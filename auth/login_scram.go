@@ -42,7 +42,7 @@ func (a *Authenticator) scramLogin(mechanism Mechanism, host string) protocol.Lo
 			return nil, nil, err
 		}
 		signature := authenticate(mechanism.Hash, s.verifier.ServerKey, s.transcript)
-		return []byte("v=" + base64.StdEncoding.EncodeToString(signature)), &protocol.Session{Principal: "User:" + s.user}, nil
+		return []byte("v=" + base64.StdEncoding.EncodeToString(signature)), a.passwordSession(s.user, s.verifier), nil
 	}
 }
 
@@ -96,8 +96,13 @@ func (s *scram) checkProof(ctx context.Context, message string) error {
 }
 
 // decoy stands in for a user that does not exist. It has no key, so nothing
-// matches it, and a steady salt that looks like one of NewCredential's.
+// matches it, and its salt looks like one of NewCredential's. Like a real one, the
+// salt is the same on every node and after a restart.
 func (a *Authenticator) decoy(user string, mechanism Mechanism) Verifier {
-	salt := base32.StdEncoding.EncodeToString(authenticate(sha256.New, a.pepper, mechanism.String()+user))
+	key, made := a.users.tables.Table(usersTable).Get(decoyKey)
+	if !made {
+		key = a.pepper
+	}
+	salt := base32.StdEncoding.EncodeToString(authenticate(sha256.New, key, mechanism.String()+user))
 	return Verifier{Mechanism: mechanism, Iterations: MinIterations, Salt: []byte(salt[:len(rand.Text())])}
 }

@@ -3,6 +3,8 @@ package auth
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,7 +25,16 @@ const (
 	MaxUserNameBytes = 256
 )
 
-const usersTable = "users"
+const (
+	usersTable = "users"
+
+	// The table also has notes, under keys that no user's name can be.
+	notePrefix = "\x00"
+	// decoyKey has the secret from which the salts of users that do not exist are made.
+	decoyKey = notePrefix + "decoy"
+	// formerAdminPrefix precedes the name of a first admin that was deleted.
+	formerAdminPrefix = notePrefix + "former admin "
+)
 
 // User is someone who logs in with a password.
 type User struct {
@@ -82,7 +93,8 @@ type UserChange struct {
 func (u *Users) Alter(ctx context.Context, changes []UserChange) []error {
 	errs := make([]error, len(changes))
 	err := u.tables.UpdateTable(ctx, usersTable, func(table *cluster.Table) (records []cluster.Record, _ error) {
-		users, count := u.view.Of(table), table.Len()
+		users := u.view.Of(table)
+		count := len(users)
 		for i, change := range changes {
 			user, existed := users[change.Name]
 			if user, errs[i] = change.apply(user); errs[i] != nil {
@@ -98,14 +110,23 @@ func (u *Users) Alter(ctx context.Context, changes []UserChange) []error {
 			if err != nil {
 				return nil, err
 			}
-			records = append(records, record)
+			if records = append(records, record); record.Delete && user.Super {
+				records = append(records, cluster.Record{Key: formerAdminPrefix + user.Name})
+			}
 		}
-		return records, nil
+		return withDecoyKey(table, records), nil
 	})
 	for i := range errs {
 		errs[i] = cmp.Or(errs[i], err)
 	}
 	return errs
+}
+
+func withDecoyKey(table *cluster.Table, records []cluster.Record) []cluster.Record {
+	if _, made := table.Get(decoyKey); made || len(records) == 0 {
+		return records
+	}
+	return append(records, cluster.Record{Key: decoyKey, Value: []byte(rand.Text())})
 }
 
 func roomForUser(count int) error {
@@ -115,8 +136,11 @@ func roomForUser(count int) error {
 	return nil
 }
 
-// EnsureAdmin makes a super user with a password for both mechanisms. It leaves
-// a super user as it is, so a password that was changed since stays changed.
+// ErrAdminDeleted is a first admin that is not made again, since its password may be why it was deleted.
+var ErrAdminDeleted = errors.New("a first admin of that name was deleted")
+
+// EnsureAdmin makes a super user with a password for both mechanisms, once: a
+// password that was changed since stays changed, and one that was deleted stays deleted.
 func (u *Users) EnsureAdmin(ctx context.Context, name, password string) error {
 	if u.byName()[name].Super {
 		return nil
@@ -140,8 +164,11 @@ func (u *Users) EnsureAdmin(ctx context.Context, name, password string) error {
 		if u.view.Of(table)[name].Super {
 			return nil, nil
 		}
+		if _, deleted := table.Get(formerAdminPrefix + name); deleted {
+			return nil, ErrAdminDeleted
+		}
 		record, err := encodeUser(admin)
-		return []cluster.Record{record}, err
+		return withDecoyKey(table, []cluster.Record{record}), err
 	})
 }
 
@@ -206,6 +233,9 @@ func encodeUser(user User) (cluster.Record, error) {
 func decodeUsers(table *cluster.Table) map[string]User {
 	users := make(map[string]User, table.Len())
 	for name, value := range table.All() {
+		if strings.HasPrefix(name, notePrefix) {
+			continue
+		}
 		var stored authpb.User
 		if proto.Unmarshal(value, &stored) != nil {
 			continue // such a user cannot log in, and setting its password mends it

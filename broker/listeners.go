@@ -67,6 +67,14 @@ func (b *Broker) readdress(listener string, response kmsg.Response) {
 		dropIf(&r.NodeEndpoints, func(n *kmsg.ShareAcknowledgeResponseNodeEndpoint) bool { return missing(n.NodeID, &n.Host, &n.Port) })
 	case *kmsg.DescribeClusterResponse:
 		dropIf(&r.Brokers, func(n *kmsg.DescribeClusterResponseBroker) bool { return missing(n.NodeID, &n.Host, &n.Port) })
+	case *kmsg.DescribeQuorumResponse:
+		dropIf(&r.Nodes, func(n *kmsg.DescribeQuorumResponseNode) bool {
+			told := &n.Listeners[0]
+			port := int32(told.Port)
+			gone := missing(n.NodeID, &told.Host, &port)
+			told.Name, told.Port = listener, uint16(port)
+			return gone
+		})
 	case *kmsg.MetadataResponse:
 		if dropIf(&r.Brokers, func(n *kmsg.MetadataResponseBroker) bool { return missing(n.NodeID, &n.Host, &n.Port) }) {
 			b.disownUnreachable(r)

@@ -26,7 +26,7 @@ func (s *Server) scrapeQueues(sc *scrape) {
 	asking.SetLimit(queuesAtOnce)
 	for _, info := range s.Queues.List() {
 		if _, err := s.Cluster.Local(s.Cluster.Image().Topic(info.Name), 0); err != nil ||
-			!sc.Allows(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, info.Name) {
+			!sc.Allows(kmsg.ACLOperationDescribe, ofTopic, info.Name) || !sc.Allows(kmsg.ACLOperationDescribe, ofGroup, info.Name) {
 			continue
 		}
 		d := &queueDepth{name: info.Name}

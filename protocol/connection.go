@@ -199,6 +199,9 @@ func (c *connection) start(route *Route, p prefix) error {
 	if err != nil {
 		return err
 	}
+	if c.session.isWithdrawn() {
+		return errWithdrawn
+	}
 	c.rename(clientID)
 	pipeline := c.pipelines[p.key]
 	if pipeline == nil {
@@ -232,9 +235,17 @@ func (c *connection) handle(route *Route, p prefix) error {
 			return err
 		}
 	}
+	if c.session.isWithdrawn() { // only now, since a client can draw a request's arrival out
+		return errWithdrawn
+	}
 	c.limitFetch(request)
 	reply := route.Handle(c.startWatch(p.key), c.client, request)
 	c.stopWatch()
+	// A long poll must not bring records that came after its password went.
+	if (p.key == kmsg.Fetch || p.key == kmsg.ShareFetch) && c.session.isWithdrawn() {
+		reply.discard()
+		return errWithdrawn
+	}
 	c.chargeFetch(reply)
 	return c.send(p, reply)
 }

@@ -41,4 +41,7 @@ type Session struct {
 	Principal string
 	// Lifetime is how soon the client must log in again. Zero is never.
 	Lifetime time.Duration
+	// Withdrawn, if set, reports that the credentials of the login are no longer
+	// good. It is asked for every request.
+	Withdrawn func() bool
 }

@@ -22,12 +22,14 @@ var (
 	errLoginTimeout = fmt.Errorf("%w: it did not authenticate within splav.authentication.timeout.ms", errBadRequest)
 	errCrowdedOut   = fmt.Errorf("%w: it was the oldest of %d that had yet to authenticate", errBadRequest, maxStrangers)
 	errSessionOver  = errors.New("its session expired, and it did not authenticate again")
+	errWithdrawn    = fmt.Errorf("%w: its user was deleted, or has a new password", errBadRequest)
 )
 
 // session is what a connection on a SASL listener has proved.
 type session struct {
 	mechanism string
 	expires   time.Time // zero: never
+	withdrawn func() bool
 }
 
 // admit takes a new connection through TLS and SASL.
@@ -125,7 +127,7 @@ func (c *connection) beginSession(mechanism string, granted *Session) error {
 	if c.session.mechanism != "" && (mechanism != c.session.mechanism || granted.Principal != c.client.Principal) {
 		return fmt.Errorf("%w: a connection cannot change its user or mechanism", kerr.SaslAuthenticationFailed)
 	}
-	c.client.Principal, c.session = granted.Principal, session{mechanism: mechanism}
+	c.client.Principal, c.session = granted.Principal, session{mechanism: mechanism, withdrawn: granted.Withdrawn}
 	if granted.Lifetime > 0 {
 		c.session.expires = time.Now().Add(granted.Lifetime)
 	}
@@ -133,6 +135,8 @@ func (c *connection) beginSession(mechanism string, granted *Session) error {
 }
 
 func (s *session) expired() bool { return !s.expires.IsZero() && time.Until(s.expires) < 0 }
+
+func (s *session) isWithdrawn() bool { return s.withdrawn != nil && s.withdrawn() }
 
 type loginStep func(message []byte) (reply []byte, lifetime time.Duration, err error)
 

@@ -28,7 +28,8 @@ func listsState(key kmsg.Key) bool {
 	switch key {
 	case kmsg.Metadata, kmsg.DescribeTopicPartitions, kmsg.DescribeConfigs, kmsg.DescribeLogDirs, kmsg.DescribeProducers,
 		kmsg.ListGroups, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe, kmsg.ShareGroupDescribe, kmsg.OffsetFetch,
-		kmsg.ListTransactions, kmsg.DescribeTransactions, kmsg.DescribeClientQuotas:
+		kmsg.ListTransactions, kmsg.DescribeTransactions, kmsg.DescribeClientQuotas,
+		kmsg.DescribeACLs, kmsg.DescribeUserSCRAMCredentials, kmsg.ListConfigResources:
 		return true
 	}
 	return false
@@ -57,6 +58,14 @@ type Reply struct {
 	// Records is for Fetch: one for each partition of Body, in order, nil where
 	// there are none. They are sent in place of the partitions' RecordBatches.
 	Records []Records
+}
+
+func (r Reply) discard() {
+	for _, records := range r.Records {
+		if records != nil {
+			records.Close()
+		}
+	}
 }
 
 // Pipeline serves requests that overlap: the next is started while the earlier
