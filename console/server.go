@@ -87,7 +87,7 @@ type Server struct {
 	stop    context.CancelFunc
 	// connections counts those whose goroutine has not ended.
 	connections sync.WaitGroup
-	open        atomic.Int64
+	crowd       crowd
 	serving     sync.Mutex
 }
 
@@ -106,6 +106,7 @@ func New(options Options) *Server {
 		WriteTimeout:      replyTimeout,
 		IdleTimeout:       idleTimeout,
 		BaseContext:       func(net.Listener) context.Context { return s.running },
+		ConnContext:       withConnection,
 		ConnState:         s.track,
 		// Anyone can cause these lines, with a broken TLS handshake for instance.
 		ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug),
@@ -117,11 +118,9 @@ func (s *Server) track(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		s.connections.Add(1)
-		if s.open.Add(1) > maxConnections {
-			conn.Close()
-		}
+		s.crowd.enter(conn)
 	case http.StateClosed, http.StateHijacked:
-		s.open.Add(-1)
+		s.crowd.leave(conn)
 		s.connections.Done()
 	}
 }
@@ -139,6 +138,7 @@ func (s *Server) Serve(listener net.Listener) error {
 // Ready opens the routes that need a running node. It is called once.
 func (s *Server) Ready(parts Parts) {
 	s.Parts = parts
+	s.Authenticate = s.crowd.noting(parts.Authenticate)
 	s.ready.Store(true)
 }
 

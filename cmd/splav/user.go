@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"splav/admin"
+	"splav/auth"
 )
 
 func newUserCommand() *cobra.Command {
@@ -91,15 +93,39 @@ and is salted before it is sent. A new user may do nothing: see ` + "`splav acl 
 		} else if password, err = newPassword(*path); err != nil {
 			return nil, err
 		}
-		// A request for each, since Apache Kafka takes one change of a user at a time.
-		for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
-			set := kadm.UpsertSCRAM{User: done.User, Mechanism: mechanism, Iterations: *iterations, Password: password}
-			if err := userRefusal(s.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{set})); err != nil {
+		if *iterations < auth.MinIterations || *iterations > auth.MaxIterations {
+			return nil, fmt.Errorf("--iterations must be from %d to %d", auth.MinIterations, auth.MaxIterations)
+		}
+		var sets []kadm.UpsertSCRAM
+		for _, mechanism := range []auth.Mechanism{auth.SHA256, auth.SHA512} {
+			// Salted here, so that strangers cannot tell its salt from that of a user that does not exist.
+			c, err := auth.NewCredential(mechanism, password, int(*iterations))
+			if err != nil {
 				return nil, err
 			}
+			sets = append(sets, kadm.UpsertSCRAM{
+				User: done.User, Mechanism: kadm.ScramMechanism(mechanism), Iterations: *iterations, Salt: c.Salt, SaltedPassword: c.SaltedPassword,
+			})
+		}
+		if err := alterUser(sets, func(some []kadm.UpsertSCRAM) error { return userRefusal(s.AlterUserSCRAMs(ctx, nil, some)) }); err != nil {
+			return nil, err
 		}
 		return done, nil
 	})
+}
+
+// alterUser sends all changes at once, since callers who change themselves are
+// disconnected after the first request. Apache Kafka takes only one at a time.
+func alterUser[Change any](changes []Change, send func([]Change) error) error {
+	if err := send(changes); !errors.Is(err, kerr.DuplicateResource) {
+		return err
+	}
+	for one := range slices.Chunk(changes, 1) {
+		if err := send(one); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func newPassword(path string) (string, error) {
@@ -126,7 +152,7 @@ type deletedUser struct {
 
 func (d deletedUser) print(p *page) {
 	if d.Executed {
-		p.line(fmt.Sprintf("Deleted user %s. Its ACLs remain, and so do its open connections: see `splav acl delete --user`.", d.User))
+		p.line(fmt.Sprintf("Deleted user %s. Its ACLs remain: see `splav acl delete --user`.", d.User))
 		return
 	}
 	p.line(fmt.Sprintf("Would delete user %s.", d.User))
@@ -146,10 +172,12 @@ func newUserDeleteCommand() *cobra.Command {
 		if err = cmp.Or(err, user.Err); errors.Is(err, kerr.ResourceNotFound) {
 			return nil, fmt.Errorf("user %q does not exist; see `splav user list`", args[0])
 		}
+		var deletions []kadm.DeleteSCRAM
 		for _, credential := range user.CredInfos {
-			if err == nil && *execute {
-				err = userRefusal(s.AlterUserSCRAMs(ctx, []kadm.DeleteSCRAM{{User: user.User, Mechanism: credential.Mechanism}}, nil))
-			}
+			deletions = append(deletions, kadm.DeleteSCRAM{User: user.User, Mechanism: credential.Mechanism})
+		}
+		if err == nil && *execute {
+			err = alterUser(deletions, func(some []kadm.DeleteSCRAM) error { return userRefusal(s.AlterUserSCRAMs(ctx, some, nil)) })
 		}
 		return deletedUser{args[0], *execute}, err
 	})
