@@ -38,12 +38,14 @@ func (a topicAssignment) move(index int, to []int32) Move {
 
 // evacuate replaces only the replicas on leaving nodes. Partitions that share their
 // replicas go on sharing them, so that the cluster needs no more shards than it has.
+// Where the preferred leader leaves, the replica that leads least takes its place.
 func evacuate(topics []topicAssignment, staying Ring, down, leaving []int32) (moves []Move, err error) {
 	leaves := func(node int32) bool { return slices.Contains(leaving, node) }
-	load, sizes := map[int32]int{}, map[crew]int{}
+	load, led, sizes := map[int32]int{}, map[int32]int{}, map[crew]int{}
 	for _, topic := range topics {
 		for _, replicas := range topic.bound {
 			sizes[crewOf(replicas)]++
+			led[replicas[0]]++
 			for _, node := range replicas {
 				load[node]++
 			}
@@ -67,6 +69,11 @@ func evacuate(topics []topicAssignment, staying Ring, down, leaving []int32) (mo
 						successor[i] = substitute(staying, down, successor, load)
 						load[successor[i]] += sizes[key]
 					}
+				}
+				if leaves(replicas[0]) {
+					at := slices.Index(successor, slices.MinFunc(successor, func(a, b int32) int { return led[a] - led[b] }))
+					successor[0], successor[at] = successor[at], successor[0]
+					led[successor[0]] += sizes[key]
 				}
 				successors[key] = successor
 			}

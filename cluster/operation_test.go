@@ -123,7 +123,7 @@ func TestClusterOutlivesItsFounders(t *testing.T) {
 		c.restart(c.up()...)
 		c.wantEnd("kept", 1)
 
-		// Node 1 knows already. Node 3 slept through it, and knows nobody but those it started with.
+		// Node 1 knows already. Node 3 slept through it, and hears it from the others.
 		c.wantRefused(c.node(1), "has been removed from the cluster")
 		c.wantRefused(c.node(3), "has been removed from the cluster")
 		again := c.node(1)
@@ -131,6 +131,41 @@ func TestClusterOutlivesItsFounders(t *testing.T) {
 		again.peerAddress, again.join = "node1:7000", c.node(4).peerAddress
 		c.start(again)
 		c.awaitAllBrokers()
+	})
+}
+
+func TestSingleNodeIsReplacedByAnother(t *testing.T) {
+	withGrowth(t, func(t *testing.T, c *testCluster) {
+		c.create(c.node(1), topicOf("kept", 2, Default))
+		c.wantEnd("kept", 0)
+		c.grow(2)
+		c.decommission(1)
+		c.restart(c.node(2))
+		c.awaitVoters(1, 1)
+		c.wantEnd("kept", 1)
+	})
+}
+
+func TestDecommissionFreesARebalanceFromADeadNode(t *testing.T) {
+	withGrowth(t, func(t *testing.T, c *testCluster) {
+		c.grow(3)
+		topic := c.create(c.node(1), topicOf("kept", 4, 3))
+		for offset := range int64(20) {
+			c.wantNextOffset(topic, offset)
+		}
+		c.grow(5)
+		c.awaitVoters(5, 5)
+		c.startOperation(10)
+		time.Sleep(time.Second)
+		c.powerOff(c.node(4))
+		c.eventually("the dead node is named", func() bool {
+			op, _ := c.node(1).LatestOperation(t.Context())
+			return op != nil && strings.Contains(op.Obstacle, "node 4")
+		})
+		c.startOperation(1<<20, 4)
+		c.awaitOperation(OperationDone, 4)
+		c.awaitVoters(3, 4)
+		c.wantEnd("kept", 20)
 	})
 }
 
@@ -235,6 +270,21 @@ func TestBalanceIsEvenAndFinal(t *testing.T) {
 			t.Fatalf("the nodes lead %v, in %d crews, and then %v", total, len(crews), again)
 		}
 	})
+}
+
+func TestEvacuationSpreadsLeaders(t *testing.T) {
+	replicas := [][]int32{{1, 2, 3}, {2, 3, 4}, {3, 4, 5}, {4, 5, 6}, {5, 6, 1}, {6, 1, 2}}
+	topics := []topicAssignment{{now: replicas, bound: slices.Clone(replicas)}}
+	moves, err := evacuate(topics, Ring{{ID: 1}, {ID: 2}, {ID: 3}}, nil, []int32{4, 5, 6})
+	must(t, err)
+	carryOut(topics, moves)
+	led := map[int32]int{}
+	for _, replicas := range topics[0].bound {
+		led[replicas[0]]++
+	}
+	if !maps.Equal(led, map[int32]int{1: 2, 2: 2, 3: 2}) {
+		t.Fatalf("the nodes lead %v", led)
+	}
 }
 
 func TestEvacuationReplacesOnlyWhatLeaves(t *testing.T) {

@@ -3,6 +3,7 @@ package replication
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 	"pgregory.net/rapid"
 
+	"splav/disk"
 	"splav/replication/peer"
 	pb "splav/replication/replicationpb"
 )
@@ -121,6 +123,22 @@ func TestDroppedGroupIsGoneForGood(t *testing.T) {
 			t.Fatalf("%v and %v are left", names, n.host.Held())
 		}
 	})
+}
+
+func TestFilesOfALaterFormatAreRefusedAndKept(t *testing.T) {
+	for _, name := range []string{filepath.Join(dataDir, identityFile), filepath.Join(replicaDir(dataDir, testGroup), checkpointFile)} {
+		withCluster(t, 3, func(t *testing.T, c *testCluster) {
+			n := c.nodes[0]
+			c.powerOff(n)
+			if err := disk.WriteRecord(n.fs, name, formatVersion+1, nil); err != nil {
+				t.Fatal(err)
+			}
+			wantError(t, c.tryStart(n), name+": unsupported format version")
+			if _, err := disk.ReadRecord(n.fs, name, formatVersion+1); err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
 }
 
 func TestPeersOfAnotherProtocolAreRefused(t *testing.T) {

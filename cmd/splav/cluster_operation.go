@@ -45,7 +45,7 @@ that runs stops when it is removed, and its data directory is refused from then 
 
 func operating(kind string, cmd *cobra.Command) *cobra.Command {
 	flags, execute := addClientFlags(cmd), addExecuteFlag(cmd)
-	throttle := cmd.Flags().String("throttle", "", "the most `bytes` a second that a node receives, such as 50MB (default: the cluster's)")
+	throttle := cmd.Flags().String("throttle", "", "the most `bytes` a second that a node receives, such as 50MB (default: follower.replication.throttled.rate)")
 	detach := cmd.Flags().Bool("detach", false, "return once it has started")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		request := console.OperationRequest{Kind: kind, Execute: *execute}

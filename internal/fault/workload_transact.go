@@ -227,11 +227,18 @@ func (x *transactor) end(ctx context.Context, commit bool) error {
 
 // lookUp asks for the group's stable offset once the transactions before n have ended.
 func (x *transactor) lookUp(ctx context.Context, n int64) error {
+	// For this request the client clings to a coordinator that is gone, so then any node is asked.
+	lost := false
 	err := Retry(ctx, func() error {
+		to := kmsg.Requestor(x.client)
+		if lost {
+			to = x.client.Node(x.anyInReach(x.random))
+		}
 		asked := kmsg.NewOffsetFetchRequestGroup()
 		asked.Group, asked.Topics = x.name, []kmsg.OffsetFetchRequestGroupTopic{{Topic: x.plain.Name, TopicID: x.plain.ID, Partitions: []int32{0}}}
-		response, err := (&kmsg.OffsetFetchRequest{RequireStable: true, Groups: []kmsg.OffsetFetchRequestGroup{asked}}).RequestWith(ctx, x.client)
+		response, err := (&kmsg.OffsetFetchRequest{RequireStable: true, Groups: []kmsg.OffsetFetchRequestGroup{asked}}).RequestWith(ctx, to)
 		if err != nil {
+			lost = true
 			return err
 		}
 		if err := kerr.ErrorForCode(response.Groups[0].ErrorCode); err != nil {
