@@ -73,7 +73,7 @@ func (p *producer) admit(ctx context.Context, client protocol.Client, request *k
 				batch.follows = p.unconfirmed.add(batch.stream, sequence)
 			}
 			if batch.err == nil {
-				batch.partition, batch.err = p.broker.cluster.Local(topic, sent.Partition)
+				batch.partition, batch.err = p.broker.cluster.LocalAfterHandOver(topic, sent.Partition)
 			}
 			if batch.err == nil {
 				config := batch.partition.Config()

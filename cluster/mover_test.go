@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"splav/cluster/clusterpb"
 	"splav/partition"
 	"splav/protocol"
+	"splav/queue/ledger"
 	"splav/settings"
 )
 
@@ -266,4 +268,41 @@ func TestPlacementSpreadsReplicasOverRacks(t *testing.T) {
 			t.Errorf("racks %s: %d shards", racks, len(c.applied.shards))
 		}
 	}
+}
+
+func TestTransactionsAndQueueStateSurviveAMove(t *testing.T) {
+	withCluster(t, 3, nil, func(t *testing.T, c *testCluster) {
+		topic := c.create(c.node(1), assigned("t", []int32{1}))
+		write := func(a partition.Append) partition.Result {
+			a.Partition = c.awaitServed(topic, 0)
+			result := a.Partition.Shard().Append(t.Context(), []partition.Append{a}).Wait(t.Context())[0]
+			must(t, result.Err)
+			return result
+		}
+		end := func(producer int64, commit bool) {
+			p, marker := c.awaitServed(topic, 0), partition.Marker{ProducerID: producer, Commit: commit, Stamp: partition.Stamp{Serial: 2}}
+			must(t, p.Shard().Mark(t.Context(), marker, []partition.ID{p.ID()}).Wait(t.Context())[0].Err)
+		}
+		records := []protocol.Record{{Timestamp: time.Now().UnixMilli(), Value: []byte("v")}}
+		job := partition.Append{Batch: protocol.NewBatch(records), Jobs: ledger.Tag{Token: ledger.Token{1}}}
+		write(job)
+		write(partition.Append{Batch: protocol.NewTransactionalBatch(7, 0, records), Consent: partition.Stamp{Serial: 1}})
+		end(7, false)
+		open := write(partition.Append{Batch: protocol.NewTransactionalBatch(8, 0, records), Consent: partition.Stamp{Serial: 1}})
+
+		c.reassign("t", 0, 2, 3, 1)
+		topic = c.awaitMoved("t", 2, 3, 1)
+		read, aborted, offsets, err := c.awaitServed(topic, 0).ReadCommitted(0, 1<<20, true)
+		must(t, errors.Join(err, read.Close()))
+		if offsets.Stable != open.BaseOffset || len(aborted) != 1 || aborted[0].ProducerID != 7 {
+			t.Fatalf("offsets %+v, aborted %+v", offsets, aborted)
+		}
+		if !write(job).Duplicate {
+			t.Fatal("the ledger forgot a job's id")
+		}
+		end(8, true)
+		if offsets, _ = c.awaitServed(topic, 0).Offsets(); offsets.Stable != offsets.End {
+			t.Fatalf("after the commit: %+v", offsets)
+		}
+	})
 }

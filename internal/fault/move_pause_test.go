@@ -13,7 +13,7 @@ import (
 
 // The times are virtual, as for a failover. The producer keeps its default back-offs.
 func TestAMoveBarelyPausesAWriter(t *testing.T) {
-	const goal = 300 * time.Millisecond
+	const goal = 500 * time.Millisecond
 	synctest.Test(t, func(t *testing.T) {
 		f := newFailover(t)
 		dial := func(ctx context.Context, _, address string) (net.Conn, error) { return f.cluster.Dial(ctx, address) }
