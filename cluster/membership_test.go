@@ -202,6 +202,26 @@ func TestFirstNodeWithAnEmptyDiskFoundsNoSecondCluster(t *testing.T) {
 	})
 }
 
+func TestEmptiedFoundersReturnToTheNodeThatSurvived(t *testing.T) {
+	withCluster(t, 3, nil, func(t *testing.T, c *testCluster) {
+		survivor := c.newNode(4, nil)
+		survivor.join = c.node(1).peers.Address()
+		c.start(survivor)
+		c.powerOff(c.nodes...)
+		survey, err := TakeSurvey(survivor.fs, "data")
+		must(t, err)
+		must(t, errors.Join(survey.Salvage(), survey.Close()))
+		c.start(survivor)
+		for _, n := range c.nodes[:3] {
+			c.wipe(n)
+			if c.start(n); n.ID() != survivor.ID() {
+				t.Fatalf("node %d is in another cluster", n.id)
+			}
+		}
+		c.awaitVoters(3, 4)
+	})
+}
+
 func TestNodeIsFoundAtANewAddress(t *testing.T) {
 	withCluster(t, 3, nil, func(t *testing.T, c *testCluster) {
 		moved, asleep := c.node(2), c.node(3)

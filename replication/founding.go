@@ -58,10 +58,6 @@ func (h *Host) findCluster(ctx context.Context) error {
 	case len(h.options.Peers) == 0 && h.options.Listener != nil:
 		// The first node of a grown cluster that lost its disk is started just as it was then.
 		sleep(ctx, nil, invitationWait)
-		if hello := h.invitation.Load(); hello != nil {
-			h.logger.Warn("the data directory is empty, and will be filled from the cluster that counts this node as its own", "cluster", hello.Cluster.Id)
-			return h.enter(hello)
-		}
 	}
 	return h.found(ctx)
 }
@@ -78,6 +74,11 @@ func (h *Host) found(ctx context.Context) error {
 	nextLog := time.Now().Add(foundingLogDelay)
 	for delay := foundingRetryDelay; ; {
 		hellos := h.greetAll(ctx)
+		// The founders may all be empty while the nodes that joined them are not.
+		if hello := h.invitation.Load(); hello != nil && !slices.ContainsFunc(slices.Collect(maps.Values(hellos)), hasCluster) {
+			h.logger.Info("the data directory is empty, and will be filled from the cluster that counts this node as its own", "cluster", hello.Cluster.Id)
+			return h.enter(hello)
+		}
 		chosen, err := h.chooseCluster(hellos)
 		if err != nil {
 			return err
@@ -99,6 +100,8 @@ func (h *Host) found(ctx context.Context) error {
 		}
 	}
 }
+
+func hasCluster(hello *pb.Hello) bool { return hello.Cluster != nil }
 
 // greetAll returns the hellos of the nodes that answer, this one among them.
 func (h *Host) greetAll(ctx context.Context) map[int32]*pb.Hello {
