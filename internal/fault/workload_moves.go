@@ -48,9 +48,39 @@ func movingPartitions(_ context.Context, t *Trial) error {
 			}
 			_, _ = request.RequestWith(ctx, client.Node(node)) // any outcome will do
 		}
-		return t.awaitMoves(ctx, client)
+		if err := t.awaitMoves(ctx, client); err != nil {
+			return err
+		}
+		return t.moveBack(ctx, client)
 	})
 	return nil
+}
+
+// moveBack restores the layout, on which rotSegment relies for its damage to be read.
+func (t *Trial) moveBack(ctx context.Context, client *Client) error {
+	request := kmsg.NewPtrAlterPartitionAssignmentsRequest()
+	for _, topic := range t.layout {
+		moves := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: *topic.Topic}
+		for _, p := range topic.Partitions {
+			moves.Partitions = append(moves.Partitions, kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: p.Partition, Replicas: p.Replicas})
+		}
+		request.Topics = append(request.Topics, moves)
+	}
+	err := Retry(ctx, func() error {
+		response, err := request.RequestWith(ctx, client.Node(Nodes[0]))
+		if err != nil {
+			return err
+		}
+		for _, topic := range response.Topics {
+			for _, p := range topic.Partitions {
+				if p.ErrorCode != kerr.UnknownTopicOrPartition.Code { // deleted since
+					err = errors.Join(err, kerr.ErrorForCode(p.ErrorCode))
+				}
+			}
+		}
+		return err
+	})
+	return errors.Join(err, t.awaitMoves(ctx, client))
 }
 
 func (t *Trial) awaitMoves(ctx context.Context, client *Client) error {
