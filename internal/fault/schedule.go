@@ -6,8 +6,6 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // promotionTime is what the metadata group gets to make a rebuilt replica a voter,
@@ -21,7 +19,6 @@ type nemesis struct {
 	ctx      context.Context
 	random   *rand.Rand
 	hardware Hardware // nil if the cluster has none
-	layout   []kmsg.MetadataResponseTopic
 	spent    time.Duration
 	// mayLackCopy says that a replica was destroyed earlier.
 	mayLackCopy bool

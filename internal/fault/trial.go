@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // afterglow is how long clients go on once the cluster is whole again.
@@ -64,7 +66,9 @@ type Trial struct {
 	*History
 	cluster Cluster
 	began   time.Time
-	admin   *Client
+	// layout is where the partitions were when the faults began.
+	layout []kmsg.MetadataResponseTopic
+	admin  *Client
 	// reach has every node that may be in the cluster at some time.
 	reach []int32
 	// prepare brings the cluster up, and disturb is what happens to it under load.
