@@ -28,40 +28,61 @@ linters:
         standard-log:
           deny: [{pkg: "log$", desc: use log/slog}]
         below-bench:
-          files: ["${base-path}/broker/**", "${base-path}/group/**", "${base-path}/txn/**", "${base-path}/coordinator/**", "${base-path}/cluster/**", "${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/{console,doctor,broker,backup,schema,group,txn,queue,coordinator,quota,auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
           deny: [{pkg: splav/bench, desc: imports point down only}]
+        below-console:
+          files: ["${base-path}/{doctor,broker,backup,schema,group,txn,queue,coordinator,quota,auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
+          deny: [{pkg: splav/console, desc: imports point down only}]
+        below-doctor:
+          files: ["${base-path}/{broker,backup,schema,group,txn,queue,coordinator,quota,auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
+          deny: [{pkg: splav/doctor, desc: imports point down only}]
         below-broker:
-          files: ["${base-path}/group/**", "${base-path}/txn/**", "${base-path}/coordinator/**", "${base-path}/cluster/**", "${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/{backup,schema,group,txn,queue,coordinator,quota,auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
           deny: [{pkg: splav/broker, desc: imports point down only}]
+        below-backup:
+          files: ["${base-path}/{schema,group,txn,queue,coordinator,quota,auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
+          deny: [{pkg: splav/backup, desc: imports point down only}]
+        below-schema:
+          files: ["${base-path}/{group,txn,queue,coordinator,quota,auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
+          deny: [{pkg: splav/schema, desc: imports point down only}]
         below-group:
-          files: ["${base-path}/txn/**", "${base-path}/coordinator/**", "${base-path}/cluster/**", "${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/{txn,queue,coordinator,quota,auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
           deny: [{pkg: splav/group, desc: imports point down only}]
         below-txn:
-          files: ["${base-path}/coordinator/**", "${base-path}/cluster/**", "${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/{queue,coordinator,quota,auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
           deny: [{pkg: splav/txn, desc: imports point down only}]
+        below-queue:
+          files: ["${base-path}/{coordinator,quota,auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
+          deny: [{pkg: splav/queue$, desc: imports point down only}]
         below-coordinator:
-          files: ["${base-path}/cluster/**", "${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/{quota,auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
           deny: [{pkg: splav/coordinator, desc: imports point down only}]
+        below-quota:
+          files: ["${base-path}/{auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
+          deny: [{pkg: splav/quota, desc: imports point down only}]
+        below-auth:
+          files: ["${base-path}/{cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
+          deny: [{pkg: splav/auth, desc: imports point down only}]
         below-cluster:
-          files: ["${base-path}/partition/**", "${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/{partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
           deny: [{pkg: splav/cluster, desc: imports point down only}]
         below-partition:
-          files: ["${base-path}/replication/**", "${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/{replication,log,segment,protocol,settings,disk,buffer}/**"]
           deny: [{pkg: splav/partition, desc: imports point down only}]
         below-replication:
-          files: ["${base-path}/log/**", "${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/{log,segment,protocol,settings,disk,buffer}/**"]
           deny: [{pkg: splav/replication, desc: imports point down only}]
         below-log:
-          files: ["${base-path}/segment/**", "${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/{segment,protocol,settings,disk,buffer}/**"]
           deny: [{pkg: splav/log, desc: imports point down only}]
         below-segment:
-          files: ["${base-path}/protocol/**", "${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/{protocol,settings,disk,buffer}/**"]
           deny: [{pkg: splav/segment, desc: imports point down only}]
         below-protocol:
-          files: ["${base-path}/settings/**", "${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/{settings,disk,buffer}/**"]
           deny: [{pkg: splav/protocol, desc: imports point down only}]
         below-settings:
-          files: ["${base-path}/disk/**", "${base-path}/buffer/**"]
+          files: ["${base-path}/{disk,buffer}/**"]
           deny: [{pkg: splav/settings, desc: imports point down only}]
         below-disk:
           files: ["${base-path}/buffer/**"]

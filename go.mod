@@ -2,6 +2,8 @@ module splav
 
 go 1.26.0
 
+toolchain go1.26.12
+
 require (
 	github.com/DataDog/sketches-go v1.4.8
 	github.com/bufbuild/protocompile v0.14.1

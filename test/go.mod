@@ -2,6 +2,8 @@ module splav/test
 
 go 1.26.0
 
+toolchain go1.26.12
+
 require (
 	github.com/IBM/sarama v1.62.0
 	github.com/bufbuild/protocompile v0.14.1
@@ -24,8 +26,8 @@ require (
 	github.com/twmb/franz-go/pkg/sr v1.9.0
 	github.com/vbauerster/mpb/v8 v8.16.2
 	github.com/xdg-go/scram v1.4.0
-	golang.org/x/time v0.16.0
 	go.yaml.in/yaml/v3 v3.0.5
+	golang.org/x/time v0.16.0
 	splav v0.0.0
 )
 
