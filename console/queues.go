@@ -57,7 +57,7 @@ func (s *Server) queueRoutes() []Route {
 	return append([]Route{
 		JSON(Route{
 			Method: http.MethodPost, Path: QueuesPath, Summary: "Create a queue", Status: http.StatusCreated,
-			Needs: CheckedByHandler("Create on the cluster, or on the topic and the dead-letter topic; AlterConfigs on the group"),
+			Needs: CheckedByHandler("Create on the cluster, or on the topic and the dead-letter topic; Read on the former, Write on the latter; AlterConfigs on the group"),
 		}, s.createQueue),
 		JSON(Route{Method: http.MethodGet, Path: QueuesPath, Summary: "List the queues", Needs: CheckedByHandler("Describe on each topic")}, s.listQueues),
 		JSON(Route{Method: http.MethodGet, Path: path, Summary: "Describe a queue", Needs: OnTopic(kmsg.ACLOperationDescribe, "queue")}, s.describeQueue),
@@ -98,11 +98,13 @@ func newQueue(info queue.Info) Queue {
 
 func (s *Server) createQueue(ctx context.Context, call *Call, q NewQueue) (Queue, error) {
 	var err error
+	dead := s.Queues.DeadLetterTopicOf(q.Name)
 	if !call.Allows(kmsg.ACLOperationCreate, kmsg.ACLResourceTypeCluster, auth.ClusterName) {
-		err = cmp.Or(call.Require(kmsg.ACLOperationCreate, ofTopic, q.Name), call.Require(kmsg.ACLOperationCreate, ofTopic, s.Queues.DeadLetterTopicOf(q.Name)))
+		err = cmp.Or(call.Require(kmsg.ACLOperationCreate, ofTopic, q.Name), call.Require(kmsg.ACLOperationCreate, ofTopic, dead))
 	}
+	// Dead letters are copied from the one topic to the other on the creator's behalf.
 	if err = cmp.Or(err, call.Require(kmsg.ACLOperationAlterConfigs, ofGroup, q.Name),
-		call.Require(kmsg.ACLOperationRead, ofTopic, q.Name), call.Require(kmsg.ACLOperationWrite, ofTopic, s.Queues.DeadLetterTopicOf(q.Name))); err != nil {
+		call.Require(kmsg.ACLOperationRead, ofTopic, q.Name), call.Require(kmsg.ACLOperationWrite, ofTopic, dead)); err != nil {
 		return Queue{}, err
 	}
 	spec := queue.Spec{Name: q.Name, Partitions: q.Partitions, Replicas: q.Replicas, Timeout: time.Duration(q.Timeout), MaxLength: q.MaxLength, OrderByKey: q.OrderByKey}

@@ -28,7 +28,7 @@ func TestQueueRoutesNeedWhatTheManualSays(t *testing.T) {
 		method, path, body string
 		needs              acls
 	}{
-		{"POST", "", `{"name":"q"}`, slices.Concat(onTopic(create), onDead(create), onGroup(kmsg.ACLOperationAlterConfigs))},
+		{"POST", "", `{"name":"q"}`, slices.Concat(onTopic(create), onDead(create), onTopic(read), onDead(write), onGroup(kmsg.ACLOperationAlterConfigs))},
 		{"POST", "/q/jobs", "job", onTopic(write)},
 		{"GET", "/q/stats", "", slices.Concat(onTopic(describe), onGroup(describe))},
 		{"GET", "/q/jobs/0-0", "", work},

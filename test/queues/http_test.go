@@ -1,12 +1,17 @@
 package queues
 
 import (
+	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"os/exec"
 	"strings"
 	"testing"
 
 	"splav/console"
+	"splav/settings"
+	"splav/test/target"
 )
 
 func receiptOf(job console.Job, more string) string {
@@ -107,5 +112,25 @@ func TestBadRequestsSendNothing(t *testing.T) {
 	if status, reply := q.try("POST", "/jobs", "too many"); status != http.StatusTooManyRequests {
 		t.Errorf("a full queue answered %d %s", status, reply)
 	}
+	wantEqual(t, "counts", q.counts(), counts{1, 0, 0, 0})
+}
+
+func TestSendHonoursTheTopicsSchemaCheck(t *testing.T) {
+	q := newQueue(t)
+	set := exec.CommandContext(q.ctx, target.Binary(t), "config", "set", "topic", q.name, settings.ValidateValuesConfig+"=true", "--execute", "--brokers", q.brokers[0])
+	check(t, set.Run())
+	response, err := http.Post(q.urls[0]+"/subjects/"+q.name+"-value/versions", "application/json", strings.NewReader(`{"schema":"\"null\""}`))
+	check(t, err)
+	defer response.Body.Close()
+	var registered struct{ ID uint32 }
+	check(t, json.NewDecoder(response.Body).Decode(&registered))
+
+	withID := func(id uint32) string { return string(binary.BigEndian.AppendUint32([]byte{0}, id)) }
+	for _, job := range []string{"plain", withID(registered.ID + 1000)} {
+		if status, reply := q.try("POST", "/jobs", job); status != http.StatusBadRequest || !strings.Contains(reply, "schema") {
+			t.Errorf("sending %q: %d %s", job, status, reply)
+		}
+	}
+	q.call("POST", "/jobs", withID(registered.ID))
 	wantEqual(t, "counts", q.counts(), counts{1, 0, 0, 0})
 }
