@@ -68,10 +68,7 @@ func statusOf(kafka *kerr.Error) int {
 }
 
 func writeError(w http.ResponseWriter, e *Error) {
-	switch e.Status {
-	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", `Basic realm="splav", charset="UTF-8"`)
-	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
+	if e.Status == http.StatusServiceUnavailable || e.Status == http.StatusTooManyRequests {
 		w.Header().Set("Retry-After", "1")
 	}
 	_ = writeJSON(w, e.Status, e) // an Error always encodes

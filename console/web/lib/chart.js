@@ -1,0 +1,47 @@
+// Line charts over time.
+
+import { h, svg } from "./dom.js";
+import { clock } from "./format.js";
+import { card } from "./parts.js";
+
+const keptSeconds = 600;
+const leastSpanSeconds = 30;
+const histories = new Map();
+
+/** Adds a sample to those kept under a key while the console is open, and returns them all. */
+export function record(key, sample) {
+  const at = Date.now();
+  for (const [other, samples] of histories) {
+    if (at - samples.at(-1).at > keptSeconds * 1000) histories.delete(other);
+  }
+  const samples = [...(histories.get(key) ?? []).filter((old) => at - old.at <= keptSeconds * 1000), { at, ...sample }];
+  histories.set(key, samples);
+  return samples;
+}
+
+/** The least of 2, 4, 6, 8, 10, 20… that is not below n, so that half of it is round too. */
+function ceiling(n) {
+  const step = 2 * 10 ** Math.max(0, Math.floor(Math.log10(n / 2)));
+  return Math.max(2, Math.ceil(n / step) * step);
+}
+
+/** `series` maps a label to the field of a sample that it draws. Samples have their time in `at`. */
+export function chart(title, samples, series, format) {
+  const lines = Object.entries(series).map(([label, name]) => ({ label, points: samples.filter((s) => s[name] >= 0).map((s) => [s.at, s[name]]) }));
+  const end = samples.at(-1)?.at ?? Date.now();
+  const start = Math.min(samples[0]?.at ?? end, end - leastSpanSeconds * 1000);
+  const top = ceiling(Math.max(1, ...lines.flatMap((line) => line.points.map(([, value]) => value))));
+
+  const draw = ({ points }, i) => {
+    if (points.length === 0) return null;
+    const placed = points.map(([at, value]) => [(100 * (at - start)) / (end - start), 100 - (100 * value) / top]);
+    const d = `M${placed[0]}L${placed.join(" ")}`;
+    return svg(`g.series-${i}`, svg("path.area", { d: `${d}V100H${placed[0][0]}Z` }), svg("path.line", { d }));
+  };
+  const legend = lines.map(({ label, points }, i) => h(`span.legend.series-${i}`, `${label} ${format(points.at(-1)?.[1])}`));
+  return card(title, legend, h("figure.chart",
+    h("div.y", [top, top / 2, 0].map((value) => h("span", format(value)))),
+    svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": `${title} over time` },
+      svg("path.grid", { d: "M0 0H100M0 50H100M0 100H100" }), lines.map(draw)),
+    h("div.x", [start, (start + end) / 2, end].map((at) => h("span", clock(at))))));
+}
