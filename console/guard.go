@@ -35,6 +35,9 @@ func (s *Server) handler(routes []Route) http.Handler {
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Cache-Control", "no-store")
 		header.Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
+		if sendToConsole(w, r) {
+			return
+		}
 		if _, pattern := mux.Handler(r); pattern == "" {
 			refuseUnknown(mux, w, r)
 			return
@@ -80,6 +83,9 @@ func (s *Server) serve(route *Route, w http.ResponseWriter, r *http.Request) {
 		}
 		if !strings.HasSuffix(w.Header().Get("Content-Type"), "json") {
 			w.Header().Set("Content-Type", "application/json")
+		}
+		if e.Status == http.StatusUnauthorized {
+			w.Header().Set("WWW-Authenticate", challenge(r))
 		}
 		writeError(w, e)
 	}

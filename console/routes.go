@@ -14,5 +14,6 @@ func (s *Server) Routes() []Route {
 		s.profileRoutes(),
 
 		s.schemaRoutes(),
+		s.webRoutes(),
 	)
 }
