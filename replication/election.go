@@ -79,7 +79,7 @@ func (in *instance) stance() *pb.Stance {
 func (in *instance) canvass(view *view) []opinion {
 	ctx, opposed := context.WithCancel(in.ctx)
 	defer opposed()
-	voters := in.voters()
+	voters, term := in.voters(), in.raft.CurrentTerm()
 	answers := make([]opinion, len(voters))
 	var calls sync.WaitGroup
 	for i, voter := range voters {
@@ -101,8 +101,10 @@ func (in *instance) canvass(view *view) []opinion {
 		})
 	}
 	calls.Wait()
-	own := opinion{in.id, in.raft.CurrentTerm(), in.stance()}
-	if ctx.Err() != nil || own.Opposed {
+	own := opinion{in.id, term, in.stance()}
+	// A new term is another's election. Its winner's first entry would make our log
+	// seem longer than those in the answers, and we would depose it.
+	if ctx.Err() != nil || own.Opposed || in.raft.CurrentTerm() != term {
 		return nil
 	}
 	return append([]opinion{own}, slices.DeleteFunc(answers, func(o opinion) bool { return o.Stance == nil })...)
