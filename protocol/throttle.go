@@ -26,7 +26,13 @@ func (c *connection) charge(key kmsg.Key, bytes int) int32 {
 }
 
 func (c *connection) limitFetch(request kmsg.Request) {
-	if fetch, ok := request.(*kmsg.FetchRequest); ok && c.server.limits.Quotas != nil {
+	if c.server.limits.Quotas == nil {
+		return
+	}
+	switch fetch := request.(type) {
+	case *kmsg.FetchRequest:
+		fetch.MaxBytes = min(fetch.MaxBytes, c.server.limits.Quotas.Allowance(c.client))
+	case *kmsg.ShareFetchRequest:
 		fetch.MaxBytes = min(fetch.MaxBytes, c.server.limits.Quotas.Allowance(c.client))
 	}
 }

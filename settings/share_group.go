@@ -92,7 +92,6 @@ var shareConfigTable = []row[groupConfigs]{
 		"How often such members are told to send a heartbeat."},
 	{"share.assignment.interval.ms", "1000", integer(0, func(g *groupConfigs, n int64) { g.share.AssignmentInterval = millis(n) }),
 		"The least time between two assignments of a share group."},
-	{"share.assignor.offload.enable", "true", boolean[groupConfigs](nil), "Assignors run within the heartbeat."},
 	{LockDurationConfig, "30000", integer(1, func(g *groupConfigs, n int64) { g.share.LockDuration = millis(n) }),
 		"How long a worker has a job to itself, unless it renews the lock."},
 	{DeliveryLimitConfig, "5", deliveries(func(g *groupConfigs, n int64) { g.share.DeliveryLimit = int(n) }),

@@ -74,7 +74,15 @@ var allowances = []allowance{
 	},
 	{
 		row: "Group configs", request: `DescribeConfigs .* GROUP_CONFIG`,
-		field: `.*Configs\[((share|streams|errors)\..*|consumer.assignor.offload.enable)\]`, splav: absent, kafka: present,
+		field: `.*Configs\[(streams\..*|consumer.assignor.offload.enable)\]`, splav: absent, kafka: present,
+	},
+	{
+		row: "Configs that Kafka lacks", request: `(DescribeConfigs|CreateTopics) .*`,
+		field: `.*Configs\[(splav\..*|confluent\.(key|value)\.schema\.validation)\]`, splav: present, kafka: absent,
+	},
+	{
+		row: "`errors.deadletterqueue.copy.record.enable`", request: `DescribeConfigs .* GROUP_CONFIG`,
+		field: `.*Configs\[errors.deadletterqueue.copy.record.enable\]\.(ConfigSynonyms\[\d\]\.)?Value`, splav: `"?true"?`, kafka: `"?false"?`,
 	},
 	{row: "Deleting the topic with an empty name", request: `DeleteTopics .*`, field: `Topics\[\]\.ErrorCode`, splav: `INVALID_REQUEST`, kafka: `UNKNOWN_TOPIC_OR_PARTITION`},
 	{row: "Deleting a topic by both name and id", request: `DeleteTopics .* by name and id`, field: `Topics\[[^\]]*\]`, splav: anything, kafka: anything},
