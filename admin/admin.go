@@ -33,8 +33,16 @@ func Refusal(err error, message string) error {
 	if !ok || message == "" {
 		return err
 	}
-	return fmt.Errorf("%s (%s)", message, code.Message)
+	return &RefusedError{message, code}
 }
+
+// RefusedError does not wrap its Code, so Retry takes it as final.
+type RefusedError struct {
+	Message string
+	Code    *kerr.Error
+}
+
+func (e *RefusedError) Error() string { return fmt.Sprintf("%s (%s)", e.Message, e.Code.Message) }
 
 // Retry repeats attempt while it fails with one of Kafka's passing errors.
 func Retry(ctx context.Context, attempt func() error) error {

@@ -62,27 +62,32 @@ func (c *Client) Extent(ctx context.Context, topic string) (e Extent, err error)
 
 // Resolve finds a position in each partition, within the extent.
 func (c *Client) Resolve(ctx context.Context, topic string, at Position, e Extent) (Offsets, error) {
-	var byTime Offsets
-	if at.Kind == atTime {
-		var err error
-		byTime, err = ListOffsets(ctx, topic, func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
-			return c.ListOffsetsAfterMilli(ctx, at.millis(), topics...)
+	return at.In(e, func(millis int64) (Offsets, error) {
+		return ListOffsets(ctx, topic, func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
+			return c.ListOffsetsAfterMilli(ctx, millis, topics...)
 		})
-		if err != nil {
+	})
+}
+
+// In is Resolve with any way to look up a time, for which -1 is the end. What that leaves out stays out.
+func (p Position) In(e Extent, lookUp func(millis int64) (Offsets, error)) (resolved Offsets, err error) {
+	var byTime Offsets
+	if p.Kind == atTime {
+		if byTime, err = lookUp(p.millis()); err != nil {
 			return nil, err
 		}
 	}
-	resolved := Offsets{}
+	resolved = Offsets{}
 	for partition, end := range e.End {
-		switch at.Kind {
-		case Earliest:
+		switch found, answered := byTime[partition]; {
+		case p.Kind == Earliest:
 			resolved[partition] = e.Start[partition]
-		case latest:
+		case p.Kind == latest, found < 0:
 			resolved[partition] = end
-		case atOffset:
-			resolved[partition] = e.Clamp(partition, at.offset)
-		case atTime:
-			resolved[partition] = e.Clamp(partition, byTime[partition])
+		case p.Kind == atOffset:
+			resolved[partition] = e.Clamp(partition, p.offset)
+		case answered:
+			resolved[partition] = e.Clamp(partition, found)
 		}
 	}
 	return resolved, nil

@@ -47,6 +47,7 @@ type Broker struct {
 	server   *protocol.Server
 	httpURL  string
 	traffic  Traffic
+	rereads  rereads
 	sessions *sessionCache
 	shares   shareSessions
 	// decompressing holds a token for each compressed batch being validated, so

@@ -90,6 +90,9 @@ func (b *Broker) fetchLimits(request *kmsg.FetchRequest) pollLimits {
 func (b *Broker) fetchReply(request *kmsg.FetchRequest, sessionID int32, p *poll) protocol.Reply {
 	response, sources := kmsg.NewPtrFetchResponse(), p.takeNews()
 	response.SessionID = sessionID
+	if len(sources) > 0 {
+		b.rereads.note(p.client.ID, sources)
+	}
 	answers, records := make([]kmsg.FetchResponseTopicPartition, len(sources)), make([]protocol.Records, len(sources))
 	var leaders []cluster.Node
 	first := 0 // of the present topic
