@@ -9,11 +9,14 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"time"
 
 	"splav/backup"
 	"splav/console"
 	"splav/disk"
 	"splav/group/lag"
+	"splav/observe"
+	"splav/relay"
 )
 
 // DefaultHTTPListen is where the splav command serves HTTP beside DefaultListen.
@@ -24,6 +27,9 @@ type httpSide struct {
 	server *console.Server
 	url    string
 	task   sync.WaitGroup
+	// A node without HTTP has these too, since its peers ask it.
+	observer *observe.Observer
+	syncs    observe.Syncs
 }
 
 // HTTPURL is where the node serves HTTP, or empty if it does not.
@@ -32,6 +38,12 @@ func (n *Node) HTTPURL() string { return n.http.url }
 // startHTTP serves HTTP, if it is asked for, before the node has found its
 // peers, so that probes can tell a waiting node from a dead one.
 func (n *Node) startHTTP(config *Config, logger *slog.Logger) (err error) {
+	config.FS = disk.Timed(config.FS, func(took time.Duration, bulk bool) {
+		n.http.syncs.Observe(took, bulk)
+		if n.http.server != nil {
+			n.http.server.ObserveSync(took, bulk)
+		}
+	})
 	if config.HTTPListener == nil {
 		if config.HTTPListen == "" {
 			return nil
@@ -62,7 +74,6 @@ func (n *Node) startHTTP(config *Config, logger *slog.Logger) (err error) {
 		Hosts:  append([]string{host, advertised.Hostname(), n.advertised.Host}, config.HTTPHosts...),
 		Logger: logger,
 	})
-	config.FS = disk.Timed(config.FS, n.http.server.ObserveSync)
 	n.http.task.Go(func() {
 		if err := n.http.server.Serve(listener); err != nil {
 			n.fail(fmt.Errorf("serving HTTP: %w", err))
@@ -73,16 +84,25 @@ func (n *Node) startHTTP(config *Config, logger *slog.Logger) (err error) {
 
 // openHTTP gives the server the node's parts, once they all run.
 func (n *Node) openHTTP() {
-	meter := lag.NewMeter(n.host, n.cluster) // peers ask a node without HTTP too
+	if n.http.server != nil {
+		n.broker.AdvertiseHTTP(n.http.url)
+		n.broker.Server().Observe(n.http.server.ObserveRequest)
+	}
+	// Peers ask a node without HTTP too.
+	meter, relayed := lag.NewMeter(n.host, n.cluster), relay.New(n.host, n.cluster.Self(), n.broker.Server())
+	n.http.observer = observe.Start(observe.Options{
+		Host: n.host, Store: n.store, Cluster: n.cluster, Broker: n.broker, Groups: n.groups, Transactions: n.transactions,
+		Syncs: &n.http.syncs, Window: n.cluster.Settings().DoctorWindow,
+	})
 	if n.http.server == nil {
 		return
 	}
-	n.broker.AdvertiseHTTP(n.http.url)
-	n.broker.Server().Observe(n.http.server.ObserveRequest)
 	n.http.server.Ready(console.Parts{
 		Backups:      backup.Service{Cluster: n.cluster, Store: n.store, Transactions: n.transactions},
 		Broker:       n.broker,
 		Lag:          meter,
+		Observer:     n.http.observer,
+		Relay:        relayed,
 		Host:         n.host,
 		Cluster:      n.cluster,
 		Groups:       n.groups,
@@ -99,5 +119,8 @@ func (n *Node) stopHTTP() {
 	if n.http.server != nil {
 		n.http.server.Close()
 		n.http.task.Wait()
+	}
+	if n.http.observer != nil {
+		n.http.observer.Close()
 	}
 }

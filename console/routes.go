@@ -9,7 +9,11 @@ func (s *Server) Routes() []Route {
 		s.metricsRoutes(),
 		s.backupRoutes(),
 		s.membershipRoutes(),
+		s.clusterRoutes(),
+		s.topicRoutes(),
+		s.groupRoutes(),
 		s.queueRoutes(),
+		s.describingRoutes(),
 
 		s.profileRoutes(),
 

@@ -19,7 +19,9 @@ import (
 	"splav/cluster"
 	"splav/group"
 	"splav/group/lag"
+	"splav/observe"
 	"splav/queue"
+	"splav/relay"
 	"splav/replication"
 	"splav/schema"
 	"splav/txn"
@@ -54,6 +56,8 @@ type Parts struct {
 	Backups      backup.Service
 	Broker       *broker.Broker
 	Lag          *lag.Meter
+	Observer     *observe.Observer
+	Relay        *relay.Relay
 	Host         *replication.Host
 	Cluster      *cluster.Cluster
 	Groups       *group.Coordinator
@@ -82,6 +86,8 @@ type Server struct {
 	// scraping holds a token while a scrape reads the node, and elections.
 	scraping  chan struct{}
 	elections elections
+	// scanning and examining hold a token for each search of records, and each examination.
+	scanning, examining chan struct{}
 
 	running context.Context
 	stop    context.CancelFunc
@@ -95,6 +101,7 @@ type Server struct {
 func New(options Options) *Server {
 	s := &Server{hosts: options.Hosts, logger: options.Logger, crossOrigin: http.NewCrossOriginProtection()}
 	s.meters, s.scraping = newMeters(), make(chan struct{}, 1)
+	s.scanning, s.examining = make(chan struct{}, maxScans), make(chan struct{}, maxExaminations)
 	s.running, s.stop = context.WithCancel(context.Background())
 	// The table is built on first use, which keeps it out of the start-up time.
 	handler := sync.OnceValue(func() http.Handler { return s.handler(s.Routes()) })

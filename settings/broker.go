@@ -32,6 +32,7 @@ type Broker struct {
 	ReplicaLagTimeMax time.Duration
 	CheckpointBytes   int64
 	CheckpointAge     time.Duration
+	DoctorWindow      time.Duration
 	WriteOnceBytes    int
 	DiskReserveBytes  int64 // negative: by the size of the volume
 
@@ -158,7 +159,7 @@ const (
 	noFetchers    = "Replicas receive records through Raft."
 )
 
-var brokerTable = slices.Concat(nodeTable, securityTable, accessTable, moveTable, consumerGroupTable, shareGroupTable, transactionTable, synonymRows())
+var brokerTable = slices.Concat(nodeTable, securityTable, accessTable, moveTable, doctorTable, consumerGroupTable, shareGroupTable, transactionTable, synonymRows())
 
 var nodeTable = []row[Broker]{
 	{"num.partitions", "1", integer(1, func(b *Broker, n int64) { b.NumPartitions = int32(n) }),

@@ -21,6 +21,9 @@ func main() {
 
 	err := newRootCommand().ExecuteContext(ctx)
 	if err != nil && !errors.Is(err, syscall.EPIPE) {
+		if status, only := errors.AsType[exitStatus](err); only {
+			os.Exit(int(status))
+		}
 		fmt.Fprintln(os.Stderr, "splav:", printableLines(err.Error()))
 		os.Exit(1)
 	}
@@ -29,7 +32,7 @@ func main() {
 func newRootCommand() *cobra.Command {
 	root := newParentCommand("splav", "A replicated log server that speaks the Kafka protocol",
 		newServeCommand(), newDevCommand(), newTopicCommand(), newProduceCommand(), newConsumeCommand(),
-		newGroupCommand(), newQueueCommand(), newTransactionCommand(), newSchemaCommand(), newQuotaCommand(), newConfigCommand(), newUserCommand(), newACLCommand(), newClusterCommand(), newBackupCommand(), newRestoreCommand(), newLogCommand(), newBenchCommand(), newVersionCommand())
+		newGroupCommand(), newQueueCommand(), newTransactionCommand(), newSchemaCommand(), newQuotaCommand(), newConfigCommand(), newUserCommand(), newACLCommand(), newClusterCommand(), newDoctorCommand(), newBackupCommand(), newRestoreCommand(), newLogCommand(), newBenchCommand(), newVersionCommand())
 	root.Example = `  splav dev
   splav topic create orders --partitions 4
   echo hello | splav produce orders
