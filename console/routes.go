@@ -18,5 +18,6 @@ func (s *Server) Routes() []Route {
 		s.profileRoutes(),
 
 		s.schemaRoutes(),
+		s.webRoutes(),
 	)
 }
