@@ -9,10 +9,15 @@ func (s *Server) Routes() []Route {
 		s.metricsRoutes(),
 		s.backupRoutes(),
 		s.membershipRoutes(),
+		s.clusterRoutes(),
+		s.topicRoutes(),
+		s.groupRoutes(),
 		s.queueRoutes(),
+		s.describingRoutes(),
 
 		s.profileRoutes(),
 
 		s.schemaRoutes(),
+		s.webRoutes(),
 	)
 }
