@@ -67,6 +67,10 @@ func (p *planner) alterTopic(name string, edit func(map[string]string) (map[stri
 		if err != nil {
 			return err
 		}
+		// Tools that replace a topic's configs drop those that they do not know.
+		if was, _ := node.Topic(old.Configs); was.Queue && topic.Configs[settings.QueueConfig] == "" {
+			return fmt.Errorf("%w: %s is a queue, and without %s retention would remove its unsettled jobs; set that to true or false", kerr.InvalidConfig, name, settings.QueueConfig)
+		}
 		if topic.Internal && (config.Delete || !config.Compact || topic.Configs["cleanup.policy"] == "") {
 			return fmt.Errorf("%w: %s must keep cleanup.policy=compact, or its coordinators would lose their state", kerr.InvalidConfig, name)
 		}

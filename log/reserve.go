@@ -49,7 +49,7 @@ type Reservation struct {
 // reservations are those of the active segment.
 type reservations struct {
 	waiting []*Reservation
-	// free is the position from which the file is neither written nor reserved.
+	// free is the position from which the file is neither written nor meant for a reserved batch.
 	free int64
 	// flushed is the last batch that the segment's length accounts for.
 	flushed Origin
@@ -80,7 +80,7 @@ func (l *Log) Reserve(expected []Expected) *Reservation {
 		return nil
 	}
 	r := &Reservation{Segment: l.active, Position: position, From: int(from - position), To: int(to - position), origin: last.Origin}
-	l.reserved.waiting, l.reserved.free = append(l.reserved.waiting, r), to
+	l.reserved.waiting, l.reserved.free = append(l.reserved.waiting, r), end
 	return r
 }
 

@@ -137,3 +137,20 @@ func TestWhatWasWrittenAheadIsNotWrittenAgain(t *testing.T) {
 	must(t, err)
 	equal(t, "sound and damaged batches", fmt.Sprint(report.Batches, len(report.Damage)), "3 1")
 }
+
+// A batch's last bytes are written when it is appended, which may be after the next reservation's.
+func TestNothingIsReservedOverTheTailOfAnExpectedBatch(t *testing.T) {
+	b := &borrower{replica: newReplica(t, Config{})}
+	b.expect(10)
+	b.appendNext()
+	equal(t, "reserved", b.expect(9000), true)
+	first := b.waiting[0]
+
+	// Another leader's entries take its place, and later it returns.
+	b.waiting = nil
+	b.expect(6000)
+	b.expect(9000)
+	b.waiting = []awaited{first}
+	b.appendNext()
+	b.checkLoans()
+}

@@ -94,7 +94,7 @@ func (m *machine) moveStarts(moves []*partitionpb.MoveStarts_Move) error {
 		if p == nil {
 			continue
 		}
-		start := min(move.GetStart(), p.end)
+		start := min(move.GetStart(), p.end, p.removableBelow()) // a group may have started or been reset since
 		if err := p.log.AdvanceStart(start); err != nil {
 			return err
 		}

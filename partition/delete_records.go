@@ -65,6 +65,9 @@ func (d *Deletion) plan() *partitionpb.MoveStarts_Move {
 		d.Err = fmt.Errorf("%w: records of %s cannot be deleted while its cleanup.policy is compact alone", kerr.PolicyViolation, p)
 	case before < 0 || before > bounds.End:
 		d.Err = fmt.Errorf("%w: %s ends at offset %d, and has no offset %d", kerr.OffsetOutOfRange, p, bounds.End, before)
+	case before > max(bounds.Start, p.removableBelow()):
+		d.Err = fmt.Errorf("%w: %s is a queue, and has unsettled jobs from offset %d on; cancel them, or reset its groups past them",
+			kerr.PolicyViolation, p, max(bounds.Start, p.removableBelow()))
 	}
 	if d.Start = max(bounds.Start, before); d.Err != nil || d.Start == bounds.Start {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"splav/log"
@@ -86,6 +87,14 @@ func (p *Partition) admitJobs(t *target, nowMs int64) (result Result, admitted b
 	}
 	p.openLedger().Record(&arrival)
 	return Result{}, true
+}
+
+// removableBelow is the offset of a queue's first unsettled job.
+func (p *Partition) removableBelow() int64 {
+	if !p.config.Load().Queue {
+		return math.MaxInt64
+	}
+	return p.Jobs().Floor(p.topicName)
 }
 
 // retentionStart is where the log should start. Only settling removes a queue's records.

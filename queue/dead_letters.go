@@ -15,6 +15,7 @@ import (
 	"splav/cluster"
 	"splav/protocol"
 	"splav/queue/ledger"
+	"splav/queue/ledger/ledgerpb"
 	"splav/queue/queuepb"
 	"splav/settings"
 )
@@ -134,6 +135,10 @@ func (d *Dispatcher) sendLetters(tries []ledger.Try, config *settings.ShareGroup
 	if err != nil {
 		return nil, err
 	}
+	index, err := d.routeTo(topic)
+	if err != nil {
+		return nil, err
+	}
 	source := ledger.NewToken(tokenOfSource, fmt.Appendf(nil, "%x %d %s", id.Topic, id.Index, d.group))
 	letters, bytes := new(queuepb.Append), 0
 	for rest := tries; len(rest) > 0 && bytes < letterBytesAtOnce; {
@@ -164,7 +169,7 @@ func (d *Dispatcher) sendLetters(tries []ledger.Try, config *settings.ShareGroup
 			add(&protocol.Record{})
 		}
 	}
-	reply, err := d.engine.ask(d.alive, topic, id.Index%int32(len(topic.Partitions)), "", &queuepb.Request{Kind: &queuepb.Request_Append{Append: letters}})
+	reply, err := d.engine.ask(d.alive, topic, index, "", &queuepb.Request{Kind: &queuepb.Request_Append{Append: letters}})
 	if err != nil {
 		return nil, err
 	}
@@ -176,6 +181,28 @@ func (d *Dispatcher) sendLetters(tries []ledger.Try, config *settings.ShareGroup
 		stored = len(reply.Results)
 	}
 	return tries[:stored], nil
+}
+
+// routeTo commits to one partition before the first letter goes, and stays with it when
+// the topic grows: only the partition that has a letter can tell its copy.
+func (d *Dispatcher) routeTo(topic *cluster.Topic) (int32, error) {
+	for {
+		if index, chosen := d.jobs.Route(d.group, topic.ID); chosen {
+			return index, nil
+		}
+		var commit *Commit
+		err := d.do(func() error {
+			commit = d.commit()
+			commit.update.Route = &ledgerpb.Route{TopicId: topic.ID[:], Partition: d.partition.ID().Index % int32(len(topic.Partitions))}
+			return nil
+		})
+		if err == nil {
+			err = commit.Wait(d.alive)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
 }
 
 // copiesJobs keeps dead letters from being a way to read a topic. A queue's own

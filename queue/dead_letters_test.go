@@ -226,3 +226,35 @@ func TestDeadLettersAreNoWayToReadATopic(t *testing.T) {
 		}
 	})
 }
+
+func TestAddingPartitionsDoesNotDoubleADeadLetter(t *testing.T) {
+	withNodes(t, 1, nil, func(b *testbed) {
+		second := func() *Dispatcher {
+			e, _ := b.leader("q")
+			p, err := e.cluster.Local(e.cluster.Image().Topic("q"), 1)
+			b.must(err)
+			d, err := e.Open(b.Context(), p, "q")
+			b.must(err)
+			return d
+		}
+		b.create(Spec{Partitions: 2})
+		b.configure(topicResource("dlq.q"), map[string]string{settings.DeadLettersConfig: "false"})
+		b.send(job("a"))
+		b.send(job("b"))
+		b.settle(Ack{Outcome: Reject}, b.receive(2, 0)...)
+		tries := second().jobs.Dying("q", 1)
+		b.configure(topicResource("dlq.q"), map[string]string{settings.DeadLettersConfig: "true"})
+		time.Sleep(5 * time.Second)
+		b.must(b.door().cluster.CreatePartitions(b.Context(), []cluster.NewPartitions{{Topic: "dlq.q", Count: 2}}, false)[0])
+		b.cutAll()
+		b.startAll()
+		time.Sleep(5 * time.Second)
+
+		// As if the leader before had never heard that the letter was stored.
+		config := b.door().Config("q")
+		if stored, err := second().sendLetters(tries, &config); err != nil || len(stored) != 1 {
+			b.Fatalf("stored %v: %v", stored, err)
+		}
+		b.expectStats(Stats{Dead: 2})
+	})
+}

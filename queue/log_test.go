@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"splav/cluster"
@@ -90,5 +91,46 @@ func TestRemovedRecordsCountAsSettled(t *testing.T) {
 		b.expectLag("g", 10)
 		b.drain("g", strings.Join(kept, " "))
 		b.expectLag("g", 0)
+	})
+}
+
+func TestOnlyAQueuesSettledRecordsCanBeDeleted(t *testing.T) {
+	withNodes(t, 1, nil, func(b *testbed) {
+		deleteBefore := func(topic string, offset int64) error {
+			_, p := b.leader(topic)
+			deletion := &partition.Deletion{Partition: p, Before: offset}
+			p.Shard().DeleteRecords(b.Context(), []*partition.Deletion{deletion})
+			return deletion.Err
+		}
+		b.create(Spec{})
+		b.send(job("done"), job("dead"))
+		jobs := b.expect("done dead")
+		b.accept(jobs[0])
+		b.settle(Ack{Outcome: Reject}, jobs[1])
+		b.send(job("waiting"))
+		b.expectStats(Stats{Ready: 1, Dead: 1})
+
+		b.refused(deleteBefore("q", partition.LogEnd), kerr.PolicyViolation, "offset 2")
+		b.refused(deleteBefore("dlq.q", 1), kerr.PolicyViolation, "offset 0")
+		b.must(deleteBefore("q", 2))
+		b.expectStats(Stats{Ready: 1, Dead: 1})
+		b.accept(b.expect("waiting")...)
+		b.must(deleteBefore("q", partition.LogEnd))
+	})
+}
+
+func TestReplacingAQueuesConfigsDoesNotExposeItToRetention(t *testing.T) {
+	withNodes(t, 1, nil, func(b *testbed) {
+		replace := func(name, value string) error {
+			edits := []settings.Edit{{Name: name, Op: kmsg.IncrementalAlterConfigOpSet, Value: value}}
+			return b.door().cluster.AlterConfigs(b.Context(), []cluster.Alteration{{Resource: topicResource("q"), Edits: edits, Replace: true}}, false)[0]
+		}
+		b.create(Spec{})
+		b.send(job("waiting"))
+		b.refused(replace("retention.ms", "1"), kerr.InvalidConfig, settings.QueueConfig)
+		b.expect("waiting")
+		b.must(replace(settings.QueueConfig, "true"))
+		b.must(replace(settings.QueueConfig, "false"))
+		b.must(replace("retention.ms", "1"))
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"sort"
+
+	"splav/queue/ledger/ledgerpb"
 )
 
 // maxReasonsBytes bounds the reasons that one group keeps in a partition. Past it, new ones are dropped.
@@ -39,6 +41,7 @@ type group struct {
 	start int64 // the first unsettled offset
 	pages map[int64]*page
 	full  []run // the wholly settled pages after the start's
+	route *ledgerpb.Route
 
 	settled      int64 // counting all before start
 	reasonsBytes int

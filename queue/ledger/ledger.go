@@ -10,6 +10,7 @@
 package ledger
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -141,6 +142,9 @@ func (g *group) update(update *ledgerpb.Update, end int64, filled func(page int6
 		if p := g.pages[pair[0]]; p != nil {
 			p.quietMs, p.saved = pair[1], nil
 		}
+	}
+	if route := update.Route; route != nil && !bytes.Equal(route.TopicId, g.route.GetTopicId()) {
+		g.route = route
 	}
 	g.advance()
 }

@@ -190,6 +190,30 @@ func TestTokensSurviveACheckpoint(t *testing.T) {
 	}
 }
 
+func TestTheFirstRouteToATopicLasts(t *testing.T) {
+	l := New()
+	apply := func(change *ledgerpb.Change) {
+		change.Group = []byte("g")
+		if err := l.Apply(change, 0, "q", &queueConfig); err != nil {
+			t.Fatal(err)
+		}
+	}
+	apply(&ledgerpb.Change{Kind: &ledgerpb.Change_OpenAt{}})
+	for _, c := range []struct {
+		topic       [16]byte
+		asked, want int32
+	}{{[16]byte{1}, 3, 3}, {[16]byte{1}, 7, 3}, {[16]byte{2}, 0, 0}} {
+		apply(&ledgerpb.Change{Kind: &ledgerpb.Change_Update{Update: &ledgerpb.Update{Route: &ledgerpb.Route{TopicId: c.topic[:], Partition: c.asked}}}})
+		l = recovered(t, l)
+		if got, chosen := l.Route("g", c.topic); !chosen || got != c.want {
+			t.Errorf("after %+v the route is %d, %v", c, got, chosen)
+		}
+	}
+	if _, chosen := l.Route("g", [16]byte{1}); chosen {
+		t.Error("the route to the former topic is kept")
+	}
+}
+
 func TestGroupsAreBounded(t *testing.T) {
 	l := New()
 	for i := range MaxGroups + 1 {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 )
@@ -131,6 +132,14 @@ func (l *Ledger) Dying(name string, most int) (tries []Try) {
 		}
 	})
 	return tries
+}
+
+// Route returns the partition of a topic that the group's dead letters go to, if it has chosen one.
+func (l *Ledger) Route(name string, topic [16]byte) (partition int32, chosen bool) {
+	l.reading(name, func(g *group) {
+		partition, chosen = g.route.GetPartition(), bytes.Equal(g.route.GetTopicId(), topic[:])
+	})
+	return partition, chosen
 }
 
 // Floor is the first offset that any group has not settled. It is zero until the

@@ -50,7 +50,7 @@ func (l *Ledger) Save() (saved []byte, err error) {
 }
 
 func (g *group) save(name string, marshal func(proto.Message) []byte) *ledgerpb.Group {
-	saved := &ledgerpb.Group{Name: []byte(name), Start: g.start}
+	saved := &ledgerpb.Group{Name: []byte(name), Start: g.start, Route: g.route}
 	for _, r := range g.full {
 		saved.Full = append(saved.Full, r.first, r.limit)
 	}
@@ -115,7 +115,7 @@ func (l *Ledger) loadSchedule(encoded []byte) bool {
 }
 
 func (l *Ledger) loadGroup(saved *ledgerpb.Group) bool {
-	g := &group{start: saved.Start, pages: map[int64]*page{}}
+	g := &group{start: saved.Start, route: saved.Route, pages: map[int64]*page{}}
 	for pair := range slices.Chunk(saved.Full, 2) {
 		g.full = append(g.full, run{pair[0], pair[len(pair)-1]})
 	}

@@ -162,7 +162,9 @@ type Update struct {
 	// Pairs of a first offset and a count.
 	Settled []int64 `protobuf:"varint,2,rep,packed,name=settled,proto3" json:"settled,omitempty"`
 	// Pairs of a page and a time before which none of its unsettled jobs is due.
-	Quiet         []int64 `protobuf:"varint,3,rep,packed,name=quiet,proto3" json:"quiet,omitempty"`
+	Quiet []int64 `protobuf:"varint,3,rep,packed,name=quiet,proto3" json:"quiet,omitempty"`
+	// Ignored if the group has a route to that topic.
+	Route         *Route `protobuf:"bytes,4,opt,name=route,proto3" json:"route,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -218,6 +220,66 @@ func (x *Update) GetQuiet() []int64 {
 	return nil
 }
 
+func (x *Update) GetRoute() *Route {
+	if x != nil {
+		return x.Route
+	}
+	return nil
+}
+
+// Route is the partition that takes a group's dead letters.
+type Route struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TopicId       []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	Partition     int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Route) Reset() {
+	*x = Route{}
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Route) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Route) ProtoMessage() {}
+
+func (x *Route) ProtoReflect() protoreflect.Message {
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Route.ProtoReflect.Descriptor instead.
+func (*Route) Descriptor() ([]byte, []int) {
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Route) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
+}
+
+func (x *Route) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
 // Try is a job that has been delivered or given up, and is not settled.
 type Try struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -236,7 +298,7 @@ type Try struct {
 
 func (x *Try) Reset() {
 	*x = Try{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[2]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -248,7 +310,7 @@ func (x *Try) String() string {
 func (*Try) ProtoMessage() {}
 
 func (x *Try) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[2]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -261,7 +323,7 @@ func (x *Try) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Try.ProtoReflect.Descriptor instead.
 func (*Try) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{2}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Try) GetOffset() int64 {
@@ -331,7 +393,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[3]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -343,7 +405,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[3]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -356,7 +418,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{3}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *State) GetFormatVersion() uint32 {
@@ -421,7 +483,7 @@ type Schedule struct {
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[4]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -433,7 +495,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[4]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -446,7 +508,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{4}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Schedule) GetPage() int64 {
@@ -520,13 +582,14 @@ type Group struct {
 	Full []int64 `protobuf:"varint,3,rep,packed,name=full,proto3" json:"full,omitempty"`
 	// Each is an encoded Page.
 	Pages         [][]byte `protobuf:"bytes,4,rep,name=pages,proto3" json:"pages,omitempty"`
+	Route         *Route   `protobuf:"bytes,5,opt,name=route,proto3" json:"route,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[5]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +601,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[5]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +614,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{5}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Group) GetName() []byte {
@@ -582,6 +645,13 @@ func (x *Group) GetPages() [][]byte {
 	return nil
 }
 
+func (x *Group) GetRoute() *Route {
+	if x != nil {
+		return x.Route
+	}
+	return nil
+}
+
 type Page struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Number        int64                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
@@ -594,7 +664,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[6]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +676,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[6]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +689,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{6}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Page) GetNumber() int64 {
@@ -661,7 +731,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[7]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -673,7 +743,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[7]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -686,7 +756,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{7}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Source) GetToken() []byte {
@@ -715,11 +785,15 @@ const file_queue_ledger_ledgerpb_ledger_proto_rawDesc = "" +
 	"\breset_to\x18\x04 \x01(\x03H\x00R\aresetTo\x12\x18\n" +
 	"\x06delete\x18\x05 \x01(\bH\x00R\x06delete\x12.\n" +
 	"\x06update\x18\x06 \x01(\v2\x14.splav.ledger.UpdateH\x00R\x06updateB\x06\n" +
-	"\x04kind\"a\n" +
+	"\x04kind\"\x8c\x01\n" +
 	"\x06Update\x12'\n" +
 	"\x05tries\x18\x01 \x03(\v2\x11.splav.ledger.TryR\x05tries\x12\x18\n" +
 	"\asettled\x18\x02 \x03(\x03R\asettled\x12\x14\n" +
-	"\x05quiet\x18\x03 \x03(\x03R\x05quiet\"\xac\x01\n" +
+	"\x05quiet\x18\x03 \x03(\x03R\x05quiet\x12)\n" +
+	"\x05route\x18\x04 \x01(\v2\x13.splav.ledger.RouteR\x05route\"@\n" +
+	"\x05Route\x12\x19\n" +
+	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x1c\n" +
+	"\tpartition\x18\x02 \x01(\x05R\tpartition\"\xac\x01\n" +
 	"\x03Try\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x1a\n" +
 	"\battempts\x18\x02 \x01(\x05R\battempts\x12\x15\n" +
@@ -746,12 +820,13 @@ const file_queue_ledger_ledgerpb_ledger_proto_rawDesc = "" +
 	"\bpriority\x18\a \x01(\rR\bpriority\x12\x16\n" +
 	"\x06stamps\x18\b \x01(\fR\x06stamps\x12\x1d\n" +
 	"\n" +
-	"stamped_ms\x18\t \x01(\x03R\tstampedMs\"[\n" +
+	"stamped_ms\x18\t \x01(\x03R\tstampedMs\"\x86\x01\n" +
 	"\x05Group\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\x03R\x05start\x12\x12\n" +
 	"\x04full\x18\x03 \x03(\x03R\x04full\x12\x14\n" +
-	"\x05pages\x18\x04 \x03(\fR\x05pages\"|\n" +
+	"\x05pages\x18\x04 \x03(\fR\x05pages\x12)\n" +
+	"\x05route\x18\x05 \x01(\v2\x13.splav.ledger.RouteR\x05route\"|\n" +
 	"\x04Page\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x18\n" +
 	"\asettled\x18\x02 \x01(\fR\asettled\x12'\n" +
@@ -773,28 +848,31 @@ func file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP() []byte {
 	return file_queue_ledger_ledgerpb_ledger_proto_rawDescData
 }
 
-var file_queue_ledger_ledgerpb_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_queue_ledger_ledgerpb_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_queue_ledger_ledgerpb_ledger_proto_goTypes = []any{
 	(*Change)(nil),   // 0: splav.ledger.Change
 	(*Update)(nil),   // 1: splav.ledger.Update
-	(*Try)(nil),      // 2: splav.ledger.Try
-	(*State)(nil),    // 3: splav.ledger.State
-	(*Schedule)(nil), // 4: splav.ledger.Schedule
-	(*Group)(nil),    // 5: splav.ledger.Group
-	(*Page)(nil),     // 6: splav.ledger.Page
-	(*Source)(nil),   // 7: splav.ledger.Source
+	(*Route)(nil),    // 2: splav.ledger.Route
+	(*Try)(nil),      // 3: splav.ledger.Try
+	(*State)(nil),    // 4: splav.ledger.State
+	(*Schedule)(nil), // 5: splav.ledger.Schedule
+	(*Group)(nil),    // 6: splav.ledger.Group
+	(*Page)(nil),     // 7: splav.ledger.Page
+	(*Source)(nil),   // 8: splav.ledger.Source
 }
 var file_queue_ledger_ledgerpb_ledger_proto_depIdxs = []int32{
 	1, // 0: splav.ledger.Change.update:type_name -> splav.ledger.Update
-	2, // 1: splav.ledger.Update.tries:type_name -> splav.ledger.Try
-	5, // 2: splav.ledger.State.groups:type_name -> splav.ledger.Group
-	7, // 3: splav.ledger.State.sources:type_name -> splav.ledger.Source
-	2, // 4: splav.ledger.Page.tries:type_name -> splav.ledger.Try
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	3, // 1: splav.ledger.Update.tries:type_name -> splav.ledger.Try
+	2, // 2: splav.ledger.Update.route:type_name -> splav.ledger.Route
+	6, // 3: splav.ledger.State.groups:type_name -> splav.ledger.Group
+	8, // 4: splav.ledger.State.sources:type_name -> splav.ledger.Source
+	2, // 5: splav.ledger.Group.route:type_name -> splav.ledger.Route
+	3, // 6: splav.ledger.Page.tries:type_name -> splav.ledger.Try
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_queue_ledger_ledgerpb_ledger_proto_init() }
@@ -814,7 +892,7 @@ func file_queue_ledger_ledgerpb_ledger_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queue_ledger_ledgerpb_ledger_proto_rawDesc), len(file_queue_ledger_ledgerpb_ledger_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
