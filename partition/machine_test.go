@@ -196,3 +196,19 @@ func TestAManifestOfALaterReleaseIsRefused(t *testing.T) {
 		t.Fatalf("got %v, and the directory holds %v", err, r.names(t))
 	}
 }
+
+// Retention decides before its command is applied, and the topic may become a queue in between.
+func TestAQueuesStartNeverPassesAnUnsettledJob(t *testing.T) {
+	queue := plain
+	queue.Queue = true
+	s := &script{term: 1}
+	s.define(1, definition(orders, plain))
+	s.append(orders, batchOf("a=0"))
+	s.define(2, definition(orders, queue))
+	s.moveStart(orders, 1)
+	r := newReplica(t, s, 0)
+	r.applyAll(t)
+	if got := contents(t, r.partition(orders)); !slices.Equal(got, []string{"0:a=0"}) {
+		t.Errorf("the queue holds %v", got)
+	}
+}

@@ -94,6 +94,10 @@ func (l *Log) TruncateFrom(index uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.truncateFrom(index)
+	// A checkpoint at index shows that the entries are replaced. A quiet log might never pass them.
+	for _, held := range l.loans {
+		held.lastIndex = min(held.lastIndex, index)
+	}
 }
 
 func (l *Log) truncateFrom(index uint64) {

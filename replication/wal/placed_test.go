@@ -115,3 +115,40 @@ func TestALentFileIsReturnedOnceItIsCovered(t *testing.T) {
 		t.Errorf("Read: %v, want ErrNotFound", err)
 	}
 }
+
+func TestTheFileOfATruncatedEntryIsReturned(t *testing.T) {
+	fs := newDisk(t, 1)
+	l, file := mustOpen(t, fs, Position{}), &lentFile{fs: fs, name: "lent"}
+	appendEntries(t, l, 5)
+	if err := l.Append([]Draft{placedDraft(Position{6, 1}, file)}); err != nil {
+		t.Fatal(err)
+	}
+	l.TruncateFrom(3)
+	// Until it is replaced, a crash brings the entry back.
+	for _, step := range []struct{ appended, names int }{{0, 2}, {1, 1}} {
+		appendEntries(t, l, step.appended)
+		if err := l.ReturnFiles(l.Last().Index, 0); err != nil {
+			t.Fatal(err)
+		}
+		if names, _ := fs.Links("lent"); names != step.names {
+			t.Errorf("with a checkpoint at %d the file has %d names, want %d", l.Last().Index, names, step.names)
+		}
+	}
+}
+
+func TestRescueLeavesOutWhatAReturnedEntryReplaced(t *testing.T) {
+	fs := newDisk(t, 1)
+	l, checkpoint := mustOpen(t, fs, Position{}), Position{2, 2}
+	appendEntries(t, l, 5)
+	l.TruncateFrom(2)
+	if err := errors.Join(l.Append([]Draft{placedDraft(checkpoint, &lentFile{fs: fs, name: "lent"})}), l.ReturnFiles(2, 0)); err != nil {
+		t.Fatal(err)
+	}
+	if rescued, err := Rescue(testOptions(fs), checkpoint); err != nil || len(rescued.Entries) > 0 || rescued.Stranded > 0 {
+		t.Errorf("rescued %+v: %v", rescued, err)
+	}
+}
+
+func placedDraft(at Position, file *lentFile) Draft {
+	return Draft{Position: at, Parts: [][]byte{make([]byte, 2*disk.BlockBytes)}, Placed: []Placement{file.placement(100, 1)}}
+}

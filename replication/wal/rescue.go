@@ -82,9 +82,11 @@ func (r *rescue) take(kind frameKind, body []byte) {
 		vote, _ := decodeVote(body)
 		r.Term = max(r.Term, vote.CurrentTerm)
 	case kind == kindSplit:
-		if whole, body, err := join(r.options, body); err == nil {
-			r.take(kindEntries, body)
+		if whole, wholeBody, err := join(r.options, body); err == nil {
+			r.take(kindEntries, wholeBody)
 			whole.Release()
+		} else if _, kept, err := decodeSplit(body); err == nil && len(kept) >= firstIndexBytes {
+			r.dropFrom(order.Uint64(kept)) // Its lent file is gone, but it still replaced what was there.
 		}
 	case kind == kindEntries && len(body) >= firstIndexBytes:
 		entries, _ := DecodeEntries(order.Uint64(body), body[firstIndexBytes:])
@@ -94,15 +96,20 @@ func (r *rescue) take(kind frameKind, body []byte) {
 	}
 }
 
+func (r *rescue) dropFrom(index uint64) {
+	if keep := max(index, r.checkpoint.Index+1) - r.checkpoint.Index - 1; keep <= uint64(len(r.Entries)) {
+		r.Entries, r.Stranded = r.Entries[:keep], 0
+	}
+}
+
 func (r *rescue) add(entry Entry) {
 	r.Term = max(r.Term, entry.Term)
+	r.dropFrom(entry.Index)
 	switch last := r.checkpoint.Index + uint64(len(r.Entries)); {
-	case entry.Index <= r.checkpoint.Index:
-		r.Entries, r.Stranded = nil, 0
-	case entry.Index <= last+1:
+	case entry.Index == last+1:
 		entry.Data = slices.Clone(entry.Data)
-		r.Entries, r.Stranded = append(r.Entries[:entry.Index-r.checkpoint.Index-1], entry), 0
-	default:
+		r.Entries = append(r.Entries, entry)
+	case entry.Index > last:
 		r.Stranded = entry.Index - last
 	}
 }
