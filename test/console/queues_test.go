@@ -29,7 +29,7 @@ func TestDeadJobsAreRetried(t *testing.T) {
 	b.press("Cancel")
 
 	b.press("0-1")
-	b.see("Reason refused b")
+	b.see("Dead job 0-1", "refused b Attempts 1")
 	b.press("Retry this job")
 	b.press("Retry")
 	b.seeColumn("Value", "a", "c", "d", "e")

@@ -55,11 +55,3 @@ export async function call(method, path, { query, body, signal } = {}) {
 }
 
 export const send = (method, path, body, query) => call(method, path, { body, query });
-
-/** Gives null for a part of a page that the user may not see, or that does not exist. */
-export function optional(reply) {
-  return reply.catch((error) => {
-    if (error.status === 403 || error.status === 404) return null;
-    throw error;
-  });
-}

@@ -36,7 +36,7 @@ export function chart(title, samples, series, format) {
     if (points.length === 0) return null;
     const placed = points.map(([at, value]) => [(100 * (at - start)) / (end - start), 100 - (100 * value) / top]);
     const d = `M${placed[0]}L${placed.join(" ")}`;
-    return svg(`g.series-${i}`, svg("path.area", { d: `${d}V100H${placed[0][0]}Z` }), svg("path.line", { d }));
+    return svg(`g.series-${i}`, svg("path.area", { d: `${d}V100H${placed[0][0]}Z` }), svg("path.line", { d }), svg("path.now", { d: `M${placed.at(-1)}h0` }));
   };
   const legend = lines.map(({ label, points }, i) => h(`span.legend.series-${i}`, `${label} ${format(points.at(-1)?.[1])}`));
   return card(title, legend, h("figure.chart",

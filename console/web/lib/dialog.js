@@ -41,6 +41,7 @@ export function form(content, buttons, action) {
       await action(Object.fromEntries(new FormData(element)));
     } catch (error) {
       fill(problem, error.message).hidden = false;
+      if (!element.isConnected) toast(`Failed: ${error.message}`); // closed while it was waiting
     }
     busy = false;
     element.ariaBusy = null;

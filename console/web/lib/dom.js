@@ -32,6 +32,12 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** Whether redrawing would undo a click or a selection, or remove what a dialog gives the focus back to. */
+export function isInUse(element) {
+  const selection = getSelection();
+  return element.matches(":active") || document.querySelector("dialog") !== null || (!selection.isCollapsed && selection.containsNode(element, true));
+}
+
 const focusable = "a, button, input, select, textarea, [tabindex]";
 
 /** Is fill for what changes under the reader's hands: it keeps the focus, and sideways scrolling. */

@@ -52,7 +52,7 @@ export async function tabs(view, drawers) {
 
 const failures = {
   0: ["No answer"],
-  403: ["You may not see this", "An administrator can grant it with splav acl."],
+  403: ["You may not see this", "An administrator can grant it with the command “splav acl”."],
   404: ["Not found", "It may have been deleted."],
   503: ["Not available just now"],
 };

@@ -1,7 +1,7 @@
 // A view is one visit to a page: its address, and the requests and timers that end with it.
 
 import { call, queryString } from "./api.js";
-import { fill, h, refill } from "./dom.js";
+import { fill, h, isInUse, refill } from "./dom.js";
 
 /** The address of a section, or of one thing in it. */
 export function href(section, name, query) {
@@ -52,17 +52,15 @@ export class View {
     const content = h("div.stack", await draw());
     const warning = h("p.notice.warn", { role: "status", hidden: true });
     let latest = 0;
-    const refresh = async () => {
+    const refresh = async ({ unasked } = {}) => {
       const turn = ++latest;
       const outcome = await draw().then((drawn) => ({ drawn }), (error) => ({ error }));
       if (turn !== latest) return;
       warning.hidden = !outcome.error;
       if (outcome.error) fill(warning, "This is out of date. ", outcome.error.message);
-      else refill(content, outcome.drawn);
+      else if (!unasked || !isInUse(content)) refill(content, outcome.drawn);
     };
-    // A dialog gives the focus back to the element that opened it, which must then still exist.
-    const isInUse = () => document.querySelector("dialog") || (!getSelection().isCollapsed && getSelection().containsNode(content, true));
-    if (seconds) this.every(seconds, () => isInUse() || refresh());
+    if (seconds) this.every(seconds, () => refresh({ unasked: true }));
     return Object.assign(h("div.stack", warning, content), { refresh });
   }
 }

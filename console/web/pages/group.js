@@ -18,10 +18,13 @@ export default async function group(view) {
   const path = v1`groups/${view.name}`;
   // The overview asks the node, and the table below draws from the same reply.
   let detail, table, offset = Math.max(0, Number.parseInt(view.query.offset) || 0);
-  const ask = async () => { detail = await view.get(path, { offset, limit: pageSize }); };
+  const ask = async () => {
+    const asked = offset, reply = await view.get(path, { offset, limit: pageSize });
+    if (asked === offset) detail = reply;
+  };
   const summary = await view.live(2, async () => {
     await ask();
-    if (getSelection().isCollapsed) table?.refresh();
+    table?.refresh({ unasked: true });
     return overview(detail);
   });
   const partitions = async (place) => {

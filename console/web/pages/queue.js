@@ -36,7 +36,7 @@ function overview(about, stats) {
         ["Back-offs", about.retry.join(", ") || muted("none")],
         ["Time-out", about.timeout],
         ["Order", about.order_by_key ? "in order for each key" : "any"],
-        ["Longest queue", about.max_length ? plural(about.max_length, "job") : "no limit"],
+        ["Most jobs", about.max_length ? plural(about.max_length, "job") : "no limit"],
         ["Topics", [link("topics", about.name), ", ", link("topics", about.dead_letter_topic)]])))),
   ];
 }
@@ -62,7 +62,7 @@ async function deadJobs(view, path) {
   };
   const open = (job) => show(`Dead job ${job.id}`, [
     facts(["Reason", job.reason || muted("none given")], ["Attempts", job.attempts], ["Died", time(job.sent_at)], ["Was job", job.origin]),
-    contents(job),
+    contents({ ...job, headers: job.headers.filter(({ key }) => !key?.startsWith("__dlq.errors.")) }), // those are the facts above
   ], button("Retry this job", () => {
     closeDialogs();
     retry(`the dead job ${job.id}`, { ids: [job.id] });
@@ -88,11 +88,11 @@ async function deadJobs(view, path) {
       ["Job", (job) => button(job.id, () => open(job), "link"), "narrow"],
       ["Died", (job) => time(job.sent_at), "narrow"],
       ["Attempts", (job) => job.attempts, "number.narrow"],
-      ["Reason", (job) => job.reason, "clip"],
-      ["Value", (job) => preview(job, "value"), "fill.mono"],
-    ], jobs), pager(`Page ${starts.length}`, starts.length > 1 && turn(() => starts.pop()), hasMore && turn(() => starts.push(next))));
+      ["Reason", (job) => job.reason?.slice(0, 300), "wrap"],
+      ["Value", (job) => preview(job, "value"), "clip.mono"],
+    ], jobs), (hasMore || starts.length > 1) && pager(`Page ${starts.length}`, starts.length > 1 && turn(() => starts.pop()), hasMore && turn(() => starts.push(next))));
   });
-  return card("Dead jobs", [button("Refresh", body.refresh), retryChosen, retryAll], body);
+  return card("Dead jobs", [button("Refresh", () => body.refresh()), retryChosen, retryAll], body);
 }
 
 function sendJob(view, path) {

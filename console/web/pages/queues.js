@@ -1,4 +1,4 @@
-import { optional, send, v1 } from "../lib/api.js";
+import { send, v1 } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { count, duration } from "../lib/format.js";
@@ -9,7 +9,7 @@ import { go, href } from "../lib/view.js";
 export default async function queues(view) {
   const load = async (place) => {
     const { rows, total } = pageOf(await view.get(v1`queues`), place, (queue) => queue.name);
-    const withStats = async (queue) => ({ ...queue, ...(await optional(view.get(v1`queues/${queue.name}/stats`))) });
+    const withStats = async (queue) => ({ ...queue, ...(await view.get(v1`queues/${queue.name}/stats`).catch((error) => ({ error }))) });
     return { rows: await Promise.all(rows.map(withStats)), total };
   };
   return [
@@ -18,7 +18,7 @@ export default async function queues(view) {
       title: "All queues", load, searchable: true, seconds: 5,
       nothing: empty("No queues yet", "Create one here, or with ", h("code", "splav queue create"), "."),
       columns: [
-        ["Name", (q) => link("queues", q.name), "clip"],
+        ["Name", (q) => [link("queues", q.name), " ", q.error && h("span.warn", q.error.message)], "fill"],
         ["Ready", (q) => count(q.ready), "number"],
         ["Delayed", (q) => count(q.delayed), "number"],
         ["Running", (q) => count(q.running), "number"],
@@ -33,7 +33,7 @@ export default async function queues(view) {
 function create() {
   ask({ title: "Create a queue", verb: "Create" }, [
     field("Name", input("name", { required: true })),
-    field("Back-offs", input("retry", { placeholder: "Default" }), "The waits between attempts. “10s, 1m, 10m” means four attempts."),
+    field("Back-offs", input("retry", { placeholder: "None" }), "The waits between attempts. “10s, 1m, 10m” means four attempts."),
     h("div.fields",
       field("Time-out", input("timeout", { placeholder: "Default" }), "How long a worker has a job, such as 30s."),
       field("Order", select("order", [["", "Any order"], ["key", "In order for each key"]]))),

@@ -2,7 +2,7 @@
 
 import { call, send } from "../lib/api.js";
 import { ask, show } from "../lib/dialog.js";
-import { fill, h, refill } from "../lib/dom.js";
+import { fill, h, isInUse, refill } from "../lib/dom.js";
 import { bytes, count, plural, ranges, time, timeInput, timeZone } from "../lib/format.js";
 import { button, empty, facts, field, input, namesAndValues, select, textarea } from "../lib/parts.js";
 import { contents, preview } from "../lib/payload.js";
@@ -17,17 +17,16 @@ export async function records(view, path) {
   const status = h("span", { role: "status" });
   const more = button("Load more", () => load(scan));
   const tail = button("Live tail", () => {
-    const wasOn = tail.ariaPressed === "true";
-    if (wasOn) tail.ariaPressed = "false";
-    else if (filters.reportValidity()) search(true);
-    if (wasOn) draw();
+    if (tail.ariaPressed !== "true") return filters.reportValidity() && search(true);
+    tail.ariaPressed = "false";
+    draw();
   });
   const filters = filterForm(view.query, tail, () => search(false));
   /** The search under way. A reply to an earlier one is dropped. */
   let scan;
 
-  const fetchPage = (s, cursor) => call("POST", `${path}/records/search`, {
-    signal: view.signal, body: { ...s.query, limit: pageSize, ...(cursor && { from: undefined, cursor }) },
+  const fetchPage = (s, cursor, limit = pageSize) => call("POST", `${path}/records/search`, {
+    signal: view.signal, body: { ...s.query, limit, ...(cursor && { from: undefined, cursor }) },
   });
 
   function search(tailing) {
@@ -59,9 +58,9 @@ export async function records(view, path) {
 
   async function follow() {
     const s = scan;
-    if (tail.ariaPressed !== "true" || s.busy || !s.tail || document.querySelector("dialog")) return;
+    if (tail.ariaPressed !== "true" || s.busy || !s.tail || isInUse(results)) return;
     try {
-      const page = await call("POST", `${path}/records/search`, { signal: view.signal, body: { ...s.query, cursor: s.tail, limit: maxRows } });
+      const page = await fetchPage(s, s.tail, maxRows);
       const rows = [...page.records.toReversed(), ...s.rows];
       Object.assign(s, { rows: rows.slice(0, maxRows), tail: page.tail, behind: Boolean(page.next), unavailable: page.unavailable, error: null });
       if (rows.length > maxRows) s.next = null; // what it leads to no longer follows the last row
