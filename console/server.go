@@ -19,7 +19,9 @@ import (
 	"splav/cluster"
 	"splav/group"
 	"splav/group/lag"
+	"splav/observe"
 	"splav/queue"
+	"splav/relay"
 	"splav/replication"
 	"splav/schema"
 	"splav/txn"
@@ -54,6 +56,8 @@ type Parts struct {
 	Backups      backup.Service
 	Broker       *broker.Broker
 	Lag          *lag.Meter
+	Observer     *observe.Observer
+	Relay        *relay.Relay
 	Host         *replication.Host
 	Cluster      *cluster.Cluster
 	Groups       *group.Coordinator
@@ -82,12 +86,14 @@ type Server struct {
 	// scraping holds a token while a scrape reads the node, and elections.
 	scraping  chan struct{}
 	elections elections
+	// scanning and examining hold a token for each search of records, and each examination.
+	scanning, examining chan struct{}
 
 	running context.Context
 	stop    context.CancelFunc
 	// connections counts those whose goroutine has not ended.
 	connections sync.WaitGroup
-	open        atomic.Int64
+	crowd       crowd
 	serving     sync.Mutex
 }
 
@@ -95,6 +101,7 @@ type Server struct {
 func New(options Options) *Server {
 	s := &Server{hosts: options.Hosts, logger: options.Logger, crossOrigin: http.NewCrossOriginProtection()}
 	s.meters, s.scraping = newMeters(), make(chan struct{}, 1)
+	s.scanning, s.examining = make(chan struct{}, maxScans), make(chan struct{}, maxExaminations)
 	s.running, s.stop = context.WithCancel(context.Background())
 	// The table is built on first use, which keeps it out of the start-up time.
 	handler := sync.OnceValue(func() http.Handler { return s.handler(s.Routes()) })
@@ -106,6 +113,7 @@ func New(options Options) *Server {
 		WriteTimeout:      replyTimeout,
 		IdleTimeout:       idleTimeout,
 		BaseContext:       func(net.Listener) context.Context { return s.running },
+		ConnContext:       withConnection,
 		ConnState:         s.track,
 		// Anyone can cause these lines, with a broken TLS handshake for instance.
 		ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug),
@@ -117,11 +125,9 @@ func (s *Server) track(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		s.connections.Add(1)
-		if s.open.Add(1) > maxConnections {
-			conn.Close()
-		}
+		s.crowd.enter(conn)
 	case http.StateClosed, http.StateHijacked:
-		s.open.Add(-1)
+		s.crowd.leave(conn)
 		s.connections.Done()
 	}
 }
@@ -139,6 +145,7 @@ func (s *Server) Serve(listener net.Listener) error {
 // Ready opens the routes that need a running node. It is called once.
 func (s *Server) Ready(parts Parts) {
 	s.Parts = parts
+	s.Authenticate = s.crowd.noting(parts.Authenticate)
 	s.ready.Store(true)
 }
 
