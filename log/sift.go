@@ -47,7 +47,7 @@ func (l *Log) Sift(ctx context.Context, s Sifting) (sifted bool, err error) {
 		if !known {
 			held = info.End - info.Base
 		}
-		return held > 0 && sealed(candidate) && !small(candidate) && s.Needed(info.Base, info.End, held/2+1) <= held/2
+		return held > 0 && sealed(candidate) && s.Needed(info.Base, info.End, held/2+1) <= held/2
 	}
 	r := &cleaning{Compaction: Compaction{Pace: s.Pace}, log: l}
 	for i := range segments {

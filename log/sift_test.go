@@ -58,3 +58,23 @@ func TestSiftingStaysBelowTheCheckpoint(t *testing.T) {
 		t.Errorf("%d records are left", left)
 	}
 }
+
+func TestSiftingMergesSmallSegments(t *testing.T) {
+	r := newReplica(t, Config{SegmentBytes: 4 << 10})
+	r.fill(80, 500)
+	must(t, r.checkpoint())
+	r.Close()
+	r.config.SegmentBytes = 64 << 20 // so they are as small as those that a slow log rolls by age
+	r.reopen(r.fs)
+	want, before := r.all()[:1], len(r.snapshot())
+	sifting := Sifting{Below: r.End(), Needed: neededIf(func(offset int64) bool { return offset == 0 })}
+	for _, expected := range []bool{true, false} {
+		if sifted, err := r.Sift(context.Background(), sifting); sifted != expected || err != nil {
+			t.Fatalf("sifted: %v, want %v: %v", sifted, expected, err)
+		}
+	}
+	if left := len(r.snapshot()); before < 10 || left > 2 || r.Bytes() > 6<<10 {
+		t.Errorf("%d of %d segments are left, with %d bytes", left, before, r.Bytes())
+	}
+	sameRecords(t, r.all()[:1], want)
+}

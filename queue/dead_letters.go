@@ -73,10 +73,20 @@ func (d *Dispatcher) startBurying() {
 			d.doomed = nil
 		}
 	}
-	if standing.Dying > 0 && !d.burying {
+	if standing.Dying > 0 && !d.burying && d.config.DeadLetterTopic != "" {
 		d.burying = true
 		d.helpers.Go(d.buryAll)
 	}
+}
+
+// keepsExpired holds also without a dead-letter topic while the ledger takes no more
+// dying jobs, since those that were waiting for their turn must not be dropped.
+func (d *Dispatcher) keepsExpired() bool {
+	if d.config.DeadLetterTopic != "" {
+		return true
+	}
+	standing, _ := d.jobs.Standing(d.group)
+	return standing.Dying >= maxDying
 }
 
 // buryAll keeps trying: a job stays until its dead letter is stored.
@@ -101,11 +111,12 @@ func (d *Dispatcher) buryAll() {
 
 // burySome goes by serial, so the dead-letter partition can tell a copy by one number.
 func (d *Dispatcher) burySome() (err error) {
-	tries := d.jobs.Dying(d.group, lettersAtOnce)
-	if config := d.engine.Config(d.group); config.DeadLetterTopic != "" && len(tries) > 0 {
-		if tries, err = d.sendLetters(tries, &config); err != nil {
-			return err
-		}
+	tries, config := d.jobs.Dying(d.group, lettersAtOnce), d.engine.Config(d.group)
+	if len(tries) == 0 || config.DeadLetterTopic == "" {
+		return nil // they wait until the group names a topic again
+	}
+	if tries, err = d.sendLetters(tries, &config); err != nil {
+		return err
 	}
 	var commit *Commit
 	err = d.do(func() error {

@@ -258,3 +258,25 @@ func TestAddingPartitionsDoesNotDoubleADeadLetter(t *testing.T) {
 		b.expectStats(Stats{Dead: 2})
 	})
 }
+
+func TestJobsThatWaitForADeadLetterTopicOutlastItsUnsetting(t *testing.T) {
+	withNodes(t, 1, nil, func(b *testbed) {
+		const expired = maxDying + 1000 // more than the ledger marks at once
+		b.create(Spec{})
+		b.configure(topicResource("dlq.q"), map[string]string{settings.DeadLettersConfig: "false"})
+		b.send(job("rejected"))
+		b.settle(Ack{Outcome: Reject}, b.expect("rejected")...)
+		b.produce(expired/1000, slices.Repeat([]NewJob{job("", ledger.TTLHeader, "1s")}, 1000)...)
+		time.Sleep(2 * time.Second)
+		b.must(b.door().cluster.AlterConfigs(b.Context(), []cluster.Alteration{{Resource: cluster.GroupResource("q"), Replace: true}}, false)[0])
+		time.Sleep(5 * time.Second)
+		b.expect("")
+		b.expectLag("q", 1+expired)
+
+		b.configure(topicResource("dlq.q"), map[string]string{settings.DeadLettersConfig: "true"})
+		b.configure(cluster.GroupResource("q"), map[string]string{settings.DeadLetterTopicConfig: "dlq.q"})
+		time.Sleep(5 * time.Second)
+		b.expectStats(Stats{Dead: 1 + expired})
+		b.expectLag("q", 0)
+	})
+}

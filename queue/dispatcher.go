@@ -142,6 +142,7 @@ func (d *Dispatcher) adoptConfig() {
 	d.image, d.config = image, d.engine.Config(d.group)
 	if d.index == nil || old.ReadCommitted != d.config.ReadCommitted || old.OrderByKey != d.config.OrderByKey || !reflect.DeepEqual(old.Filter, d.config.Filter) {
 		d.index, d.doomed = newIndex(), nil
+		d.index.faded = d.jobs.Faded(d.group)
 		d.reader = reader{partition: d.partition, committed: d.config.ReadCommitted}
 	}
 }

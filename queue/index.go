@@ -24,6 +24,8 @@ type index struct {
 	start, limit int64
 	// frontier is the first page that may be missing although it has jobs.
 	frontier int64
+	// faded is the part of the group's that has not been entered.
+	faded ledger.Faded
 
 	// Under key order, chains has the unsettled offsets of each key's hash, of all before orderedTo.
 	chains    map[uint64][]int64

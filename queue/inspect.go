@@ -128,7 +128,7 @@ func (d *Dispatcher) show(offset int64) (*queuepb.Job, error) {
 	}
 	job.State, job.Attempts, job.Reason = string(Ready), int32(try.Attempts), []byte(try.Reason)
 	dueMs := try.DueMs
-	if terms, _, _ := ledger.ParseTerms(job.Headers); view.Marked.Has(place) && batch != nil {
+	if terms, found := termsOf(&view, place, job.Headers); found && batch != nil {
 		firstDueMs, _ := terms.Times(appendTime(batch, &view, place))
 		dueMs = max(dueMs, firstDueMs)
 	}

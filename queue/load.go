@@ -93,7 +93,7 @@ func (l *loader) enterBatch(batch protocol.Batch, aborted bool) error {
 	limit := batch.LastOffset() + 1
 	switch {
 	case batch.IsControl() || aborted:
-	case isWhole(batch) && !l.config.OrderByKey && len(l.config.Filter) == 0 && !l.jobs.HasHeaders(l.next, limit):
+	case isWhole(batch) && !l.config.OrderByKey && len(l.config.Filter) == 0 && !l.jobs.HasHeaders(l.group, l.next, limit):
 		for l.next < limit {
 			if place, fresh := l.step(); fresh {
 				l.enter(place, 0)
@@ -120,9 +120,8 @@ func (l *loader) enterBatch(batch protocol.Batch, aborted bool) error {
 // describe notes what a record's key and headers say, and returns when it is due.
 func (l *loader) describe(batch protocol.Batch, record *protocol.Record, place int) (dueMs int64) {
 	p := l.page
-	var terms ledger.Terms
-	if l.view.Marked.Has(place) {
-		terms, _, _ = ledger.ParseTerms(record.Headers) // the ledger marks only those that parse
+	terms, found := termsOf(&l.view, place, record.Headers)
+	if found {
 		var expiryMs int64
 		if dueMs, expiryMs = terms.Times(appendTime(batch, &l.view, place)); expiryMs > 0 {
 			p.expiries.add(expiryMs, place)
@@ -151,6 +150,15 @@ func (l *loader) enter(place int, dueMs int64) {
 	if _, locked := l.locks[offset]; !locked && !l.view.Dying.Has(place) {
 		l.page.enqueue(place, dueMs, l.nowMs)
 	}
+}
+
+// termsOf returns the terms that count. Those of a dead letter are only a copy of its job's.
+func termsOf(view *ledger.View, place int, headers []byte) (ledger.Terms, bool) {
+	if !view.Marked.Has(place) || view.MarksLetters && header(decodeHeaders(headers), deadTopicHeader) != "" {
+		return ledger.Terms{}, false
+	}
+	terms, found, err := ledger.ParseTerms(headers)
+	return terms, found && err == nil
 }
 
 func appendTime(batch protocol.Batch, view *ledger.View, place int) int64 {

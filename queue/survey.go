@@ -65,6 +65,7 @@ func (d *Dispatcher) survey(p *page) {
 // nextPage is where the next job is, or may turn out to be once it is read.
 func (d *Dispatcher) nextPage() *page {
 	x := d.index
+	d.enterFaded()
 	best := x.byRank.top()
 	for best == nil || best.rank == 0 && best.number > x.frontier {
 		next := d.jobs.NextUnsettled(d.group, x.frontier*ledger.PageSize)
@@ -85,6 +86,23 @@ func (d *Dispatcher) nextPage() *page {
 		}
 	}
 	return best
+}
+
+// enterFaded enters the pages whose summary is gone, one at a time, as long as they may have the next job.
+func (d *Dispatcher) enterFaded() {
+	x := d.index
+	for faded := &x.faded; faded.Priority > 0 && faded.First < faded.Limit; {
+		if best := x.byRank.top(); best != nil && (best.rank > int(faded.Priority) || best.rank == int(faded.Priority) && best.number < faded.First) {
+			return
+		}
+		next := d.jobs.NextUnsettled(d.group, faded.First*ledger.PageSize)
+		if next >= x.limit {
+			return
+		}
+		if faded.First = next/ledger.PageSize + 1; faded.First <= faded.Limit {
+			d.page(faded.First - 1)
+		}
+	}
 }
 
 // advance readies the jobs that are due, and dooms those that have expired.
@@ -126,7 +144,7 @@ func (d *Dispatcher) ring(p *page) {
 }
 
 func (d *Dispatcher) expire(p *page, place int) {
-	if offset := p.offset(place); p.foreign.Has(place) || d.config.DeadLetterTopic == "" {
+	if offset := p.offset(place); p.foreign.Has(place) || !d.keepsExpired() {
 		d.commit().settle(offset, 1)
 	} else {
 		d.doomed = append(d.doomed, offset)

@@ -42,6 +42,8 @@ type group struct {
 	pages map[int64]*page
 	full  []run // the wholly settled pages after the start's
 	route *ledgerpb.Route
+	// faded is the ledger's when the group began. It has settled what faded since.
+	faded Faded
 
 	settled      int64 // counting all before start
 	reasonsBytes int

@@ -34,6 +34,7 @@ var ErrUnknownChange = errors.New("a change to jobs is malformed, or from a late
 type Ledger struct {
 	mu        sync.Mutex
 	schedules []*schedule // by page
+	faded     Faded
 	groups    map[string]*group
 	serial    int64
 	ids       ids
@@ -125,7 +126,7 @@ func (l *Ledger) Apply(change *ledgerpb.Change, end int64, topic string, config 
 		l.noteTries(g, kind.Update.Tries, end, change.TimeMs)
 		g.update(kind.Update, end, func(page int64) {
 			if config.Queue && l.groups[topic] != nil {
-				l.dropSchedule(page, change.TimeMs)
+				l.fade(page, change.TimeMs)
 			}
 		})
 	default:
@@ -153,7 +154,8 @@ func (l *Ledger) begin(name string, start int64) error {
 	if l.groups[name] == nil && len(l.groups) >= MaxGroups {
 		return fmt.Errorf("%w: %d share groups read the partition already", kerr.PolicyViolation, MaxGroups)
 	}
-	l.groups[name] = newGroup(start)
+	g := newGroup(start)
+	g.faded, l.groups[name] = l.faded, g
 	return nil
 }
 
@@ -170,18 +172,6 @@ func (l *Ledger) noteTries(g *group, tries []*ledgerpb.Try, end, nowMs int64) {
 	}
 }
 
-// dropSchedule forgets a page of a queue that every group has settled, whose start an old job may hold back.
-func (l *Ledger) dropSchedule(page, nowMs int64) {
-	for _, g := range l.groups {
-		if !g.isFull(page) {
-			return
-		}
-	}
-	if i, found := l.findSchedule(page); found && l.schedules[i].LatestMs <= nowMs {
-		l.schedules = slices.Delete(l.schedules, i, i+1)
-	}
-}
-
 // Trim follows the log's start: what is before it counts as settled.
 func (l *Ledger) Trim(start int64) {
 	if l == nil {
@@ -191,6 +181,9 @@ func (l *Ledger) Trim(start int64) {
 	defer l.mu.Unlock()
 	first, _ := l.findSchedule(start / PageSize)
 	l.schedules = slices.Delete(l.schedules, 0, first)
+	if l.faded.Limit <= start/PageSize {
+		l.faded = Faded{}
+	}
 	for _, g := range l.groups {
 		g.skipTo(start)
 	}

@@ -12,6 +12,8 @@ type View struct {
 	Schedule
 	// Tried has the jobs with a Try, and Dying those of them that are given up.
 	Settled, Tried, Dying Bits
+	// MarksLetters says that Marked may have dead letters, whose headers do not count.
+	MarksLetters bool
 
 	appendMs int64
 }
@@ -58,6 +60,8 @@ func (l *Ledger) View(name string, number int64) (v View) {
 	l.reading(name, func(g *group) {
 		if i, found := l.findSchedule(number); found {
 			v.Schedule = l.schedules[i].Schedule
+		} else if g.faded.overlaps(number, number+1) {
+			v.Marked, v.Priority, v.MarksLetters = wholePage(), g.faded.Priority, len(l.sources) > 0
 		}
 		v.Settled = g.settledIn(number)
 		if p := g.pages[number]; p != nil {
@@ -183,9 +187,10 @@ func (l *Ledger) Needed(queue string, first, limit, most int64) int64 {
 }
 
 // HasHeaders reports whether a record from first up to limit may have splav's headers.
-func (l *Ledger) HasHeaders(first, limit int64) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	i, _ := l.findSchedule(first / PageSize)
-	return i < len(l.schedules) && l.schedules[i].page*PageSize < limit
+func (l *Ledger) HasHeaders(name string, first, limit int64) (may bool) {
+	l.reading(name, func(g *group) {
+		i, _ := l.findSchedule(first / PageSize)
+		may = i < len(l.schedules) && l.schedules[i].page*PageSize < limit || g.faded.overlaps(first/PageSize, (limit-1)/PageSize+1)
+	})
+	return may
 }

@@ -29,12 +29,13 @@ func (l *Ledger) Save() (saved []byte, err error) {
 		err = errors.Join(err, failure)
 		return encoded
 	}
-	state := &ledgerpb.State{FormatVersion: stateVersion, Serial: l.serial, Ids: l.ids.entries}
+	state := &ledgerpb.State{FormatVersion: stateVersion, Serial: l.serial, Ids: l.ids.entries, Faded: l.faded.encode()}
 	for _, s := range l.schedules {
 		if s.saved == nil {
 			s.saved = marshal(&ledgerpb.Schedule{
 				Page: s.page, Marked: s.Marked.encode(), Delayed: s.Delayed.encode(), Priority: uint32(s.Priority),
 				EarliestMs: s.EarliestMs, LatestMs: s.LatestMs, ExpiryMs: s.ExpiryMs, Stamps: s.stamps, StampedMs: s.stampedMs,
+				LastExpiryMs: s.lastExpiryMs,
 			})
 		}
 		state.Schedules = append(state.Schedules, s.saved)
@@ -50,7 +51,7 @@ func (l *Ledger) Save() (saved []byte, err error) {
 }
 
 func (g *group) save(name string, marshal func(proto.Message) []byte) *ledgerpb.Group {
-	saved := &ledgerpb.Group{Name: []byte(name), Start: g.start, Route: g.route}
+	saved := &ledgerpb.Group{Name: []byte(name), Start: g.start, Route: g.route, Faded: g.faded.encode()}
 	for _, r := range g.full {
 		saved.Full = append(saved.Full, r.first, r.limit)
 	}
@@ -81,7 +82,7 @@ func Load(saved []byte) (*Ledger, error) {
 		return nil, fmt.Errorf("%w: a ledger of jobs has version %d, this release of splav reads %d", disk.ErrVersion, state.FormatVersion, stateVersion)
 	}
 	l, ok := New(), true
-	l.serial = state.Serial
+	l.serial, l.faded = state.Serial, loadFaded(state.Faded)
 	for entry := range slices.Chunk(state.Ids, idBytes) {
 		l.ids.add(Token(entry), int64(binary.BigEndian.Uint64(entry[16:])), int64(binary.BigEndian.Uint64(entry[24:])))
 	}
@@ -107,7 +108,7 @@ func (l *Ledger) loadSchedule(encoded []byte) bool {
 	err := proto.Unmarshal(encoded, &saved)
 	marked, markedOK := decodeBits(saved.Marked)
 	delayed, delayedOK := decodeBits(saved.Delayed)
-	l.schedules = append(l.schedules, &schedule{page: saved.Page, stampedMs: saved.StampedMs, saved: encoded, Schedule: Schedule{
+	l.schedules = append(l.schedules, &schedule{page: saved.Page, stampedMs: saved.StampedMs, lastExpiryMs: saved.LastExpiryMs, saved: encoded, Schedule: Schedule{
 		Marked: marked, Delayed: delayed, Priority: uint8(saved.Priority),
 		EarliestMs: saved.EarliestMs, LatestMs: saved.LatestMs, ExpiryMs: saved.ExpiryMs, stamps: saved.Stamps,
 	}})
@@ -115,7 +116,7 @@ func (l *Ledger) loadSchedule(encoded []byte) bool {
 }
 
 func (l *Ledger) loadGroup(saved *ledgerpb.Group) bool {
-	g := &group{start: saved.Start, route: saved.Route, pages: map[int64]*page{}}
+	g := &group{start: saved.Start, route: saved.Route, faded: loadFaded(saved.Faded), pages: map[int64]*page{}}
 	for pair := range slices.Chunk(saved.Full, 2) {
 		g.full = append(g.full, run{pair[0], pair[len(pair)-1]})
 	}

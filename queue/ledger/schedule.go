@@ -23,9 +23,10 @@ type Schedule struct {
 
 type schedule struct {
 	Schedule
-	page      int64
-	stampedMs int64
-	saved     []byte // nil once it has changed
+	page         int64
+	stampedMs    int64
+	lastExpiryMs int64
+	saved        []byte // nil once it has changed
 }
 
 // Earlier is the earlier of two times, of which zero is none.
@@ -61,6 +62,7 @@ func (s *schedule) add(place int, terms *Terms, nowMs int64, logHasTime bool) {
 	s.Marked.Add(place)
 	dueMs, expiryMs := terms.Times(nowMs)
 	s.Priority, s.ExpiryMs = max(s.Priority, terms.Priority), Earlier(s.ExpiryMs, expiryMs)
+	s.lastExpiryMs = max(s.lastExpiryMs, expiryMs)
 	if dueMs > nowMs {
 		s.Delayed.Add(place)
 		s.EarliestMs, s.LatestMs = Earlier(s.EarliestMs, dueMs), max(s.LatestMs, dueMs)
@@ -73,6 +75,7 @@ func (s *schedule) add(place int, terms *Terms, nowMs int64, logHasTime bool) {
 
 // AppendTime is that of a record which has a delay or a time to live, in a batch
 // without the log's time. Ask in order of place: it uses up the earlier stamps.
+// In a faded page it is zero, as all such times are over.
 func (v *View) AppendTime(place int) int64 {
 	for {
 		from, width := binary.Varint(v.stamps)

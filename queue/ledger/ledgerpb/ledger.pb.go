@@ -387,6 +387,7 @@ type State struct {
 	// Oldest first: token: 16 | offset: 8 | time: 8, big-endian.
 	Ids           []byte    `protobuf:"bytes,5,opt,name=ids,proto3" json:"ids,omitempty"`
 	Sources       []*Source `protobuf:"bytes,6,rep,name=sources,proto3" json:"sources,omitempty"`
+	Faded         *Faded    `protobuf:"bytes,7,opt,name=faded,proto3" json:"faded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -463,6 +464,74 @@ func (x *State) GetSources() []*Source {
 	return nil
 }
 
+func (x *State) GetFaded() *Faded {
+	if x != nil {
+		return x.Faded
+	}
+	return nil
+}
+
+// Faded spans the pages whose Schedule was dropped, and has their highest priority.
+type Faded struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	First         int64                  `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
+	Limit         int64                  `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	Priority      uint32                 `protobuf:"varint,3,opt,name=priority,proto3" json:"priority,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Faded) Reset() {
+	*x = Faded{}
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Faded) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Faded) ProtoMessage() {}
+
+func (x *Faded) ProtoReflect() protoreflect.Message {
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Faded.ProtoReflect.Descriptor instead.
+func (*Faded) Descriptor() ([]byte, []int) {
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Faded) GetFirst() int64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Faded) GetLimit() int64 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *Faded) GetPriority() uint32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
 // Schedule sums up the splav-* headers in a page of 1,024 offsets. A set of
 // offsets is empty, one byte for all of them, or 16 little-endian words.
 type Schedule struct {
@@ -477,13 +546,14 @@ type Schedule struct {
 	// Varint pairs: a place in the page, and how much later than the pair before it was appended.
 	Stamps        []byte `protobuf:"bytes,8,opt,name=stamps,proto3" json:"stamps,omitempty"`
 	StampedMs     int64  `protobuf:"varint,9,opt,name=stamped_ms,json=stampedMs,proto3" json:"stamped_ms,omitempty"`
+	LastExpiryMs  int64  `protobuf:"varint,10,opt,name=last_expiry_ms,json=lastExpiryMs,proto3" json:"last_expiry_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[5]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +565,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[5]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +578,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{5}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Schedule) GetPage() int64 {
@@ -574,6 +644,13 @@ func (x *Schedule) GetStampedMs() int64 {
 	return 0
 }
 
+func (x *Schedule) GetLastExpiryMs() int64 {
+	if x != nil {
+		return x.LastExpiryMs
+	}
+	return 0
+}
+
 type Group struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -581,15 +658,17 @@ type Group struct {
 	// Pairs of a first page and the one after the last: those wholly settled.
 	Full []int64 `protobuf:"varint,3,rep,packed,name=full,proto3" json:"full,omitempty"`
 	// Each is an encoded Page.
-	Pages         [][]byte `protobuf:"bytes,4,rep,name=pages,proto3" json:"pages,omitempty"`
-	Route         *Route   `protobuf:"bytes,5,opt,name=route,proto3" json:"route,omitempty"`
+	Pages [][]byte `protobuf:"bytes,4,rep,name=pages,proto3" json:"pages,omitempty"`
+	Route *Route   `protobuf:"bytes,5,opt,name=route,proto3" json:"route,omitempty"`
+	// The state's, when the group began.
+	Faded         *Faded `protobuf:"bytes,6,opt,name=faded,proto3" json:"faded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[6]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -601,7 +680,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[6]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -614,7 +693,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{6}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Group) GetName() []byte {
@@ -652,6 +731,13 @@ func (x *Group) GetRoute() *Route {
 	return nil
 }
 
+func (x *Group) GetFaded() *Faded {
+	if x != nil {
+		return x.Faded
+	}
+	return nil
+}
+
 type Page struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Number        int64                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
@@ -664,7 +750,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[7]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -676,7 +762,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[7]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -689,7 +775,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{7}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Page) GetNumber() int64 {
@@ -731,7 +817,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[8]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -743,7 +829,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[8]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -756,7 +842,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{8}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Source) GetToken() []byte {
@@ -801,14 +887,19 @@ const file_queue_ledger_ledgerpb_ledger_proto_rawDesc = "" +
 	"\x06reason\x18\x04 \x01(\fR\x06reason\x12\x14\n" +
 	"\x05alone\x18\x05 \x01(\bR\x05alone\x12\x14\n" +
 	"\x05cause\x18\x06 \x01(\x05R\x05cause\x12\x16\n" +
-	"\x06serial\x18\a \x01(\x03R\x06serial\"\xd3\x01\n" +
+	"\x06serial\x18\a \x01(\x03R\x06serial\"\xfe\x01\n" +
 	"\x05State\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\rR\rformatVersion\x12\x1c\n" +
 	"\tschedules\x18\x02 \x03(\fR\tschedules\x12+\n" +
 	"\x06groups\x18\x03 \x03(\v2\x13.splav.ledger.GroupR\x06groups\x12\x16\n" +
 	"\x06serial\x18\x04 \x01(\x03R\x06serial\x12\x10\n" +
 	"\x03ids\x18\x05 \x01(\fR\x03ids\x12.\n" +
-	"\asources\x18\x06 \x03(\v2\x14.splav.ledger.SourceR\asources\"\xfe\x01\n" +
+	"\asources\x18\x06 \x03(\v2\x14.splav.ledger.SourceR\asources\x12)\n" +
+	"\x05faded\x18\a \x01(\v2\x13.splav.ledger.FadedR\x05faded\"O\n" +
+	"\x05Faded\x12\x14\n" +
+	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\x03R\x05limit\x12\x1a\n" +
+	"\bpriority\x18\x03 \x01(\rR\bpriority\"\xa4\x02\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04page\x18\x01 \x01(\x03R\x04page\x12\x16\n" +
 	"\x06marked\x18\x02 \x01(\fR\x06marked\x12\x18\n" +
@@ -820,13 +911,16 @@ const file_queue_ledger_ledgerpb_ledger_proto_rawDesc = "" +
 	"\bpriority\x18\a \x01(\rR\bpriority\x12\x16\n" +
 	"\x06stamps\x18\b \x01(\fR\x06stamps\x12\x1d\n" +
 	"\n" +
-	"stamped_ms\x18\t \x01(\x03R\tstampedMs\"\x86\x01\n" +
+	"stamped_ms\x18\t \x01(\x03R\tstampedMs\x12$\n" +
+	"\x0elast_expiry_ms\x18\n" +
+	" \x01(\x03R\flastExpiryMs\"\xb1\x01\n" +
 	"\x05Group\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\x03R\x05start\x12\x12\n" +
 	"\x04full\x18\x03 \x03(\x03R\x04full\x12\x14\n" +
 	"\x05pages\x18\x04 \x03(\fR\x05pages\x12)\n" +
-	"\x05route\x18\x05 \x01(\v2\x13.splav.ledger.RouteR\x05route\"|\n" +
+	"\x05route\x18\x05 \x01(\v2\x13.splav.ledger.RouteR\x05route\x12)\n" +
+	"\x05faded\x18\x06 \x01(\v2\x13.splav.ledger.FadedR\x05faded\"|\n" +
 	"\x04Page\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x18\n" +
 	"\asettled\x18\x02 \x01(\fR\asettled\x12'\n" +
@@ -848,31 +942,34 @@ func file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP() []byte {
 	return file_queue_ledger_ledgerpb_ledger_proto_rawDescData
 }
 
-var file_queue_ledger_ledgerpb_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_queue_ledger_ledgerpb_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_queue_ledger_ledgerpb_ledger_proto_goTypes = []any{
 	(*Change)(nil),   // 0: splav.ledger.Change
 	(*Update)(nil),   // 1: splav.ledger.Update
 	(*Route)(nil),    // 2: splav.ledger.Route
 	(*Try)(nil),      // 3: splav.ledger.Try
 	(*State)(nil),    // 4: splav.ledger.State
-	(*Schedule)(nil), // 5: splav.ledger.Schedule
-	(*Group)(nil),    // 6: splav.ledger.Group
-	(*Page)(nil),     // 7: splav.ledger.Page
-	(*Source)(nil),   // 8: splav.ledger.Source
+	(*Faded)(nil),    // 5: splav.ledger.Faded
+	(*Schedule)(nil), // 6: splav.ledger.Schedule
+	(*Group)(nil),    // 7: splav.ledger.Group
+	(*Page)(nil),     // 8: splav.ledger.Page
+	(*Source)(nil),   // 9: splav.ledger.Source
 }
 var file_queue_ledger_ledgerpb_ledger_proto_depIdxs = []int32{
 	1, // 0: splav.ledger.Change.update:type_name -> splav.ledger.Update
 	3, // 1: splav.ledger.Update.tries:type_name -> splav.ledger.Try
 	2, // 2: splav.ledger.Update.route:type_name -> splav.ledger.Route
-	6, // 3: splav.ledger.State.groups:type_name -> splav.ledger.Group
-	8, // 4: splav.ledger.State.sources:type_name -> splav.ledger.Source
-	2, // 5: splav.ledger.Group.route:type_name -> splav.ledger.Route
-	3, // 6: splav.ledger.Page.tries:type_name -> splav.ledger.Try
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	7, // 3: splav.ledger.State.groups:type_name -> splav.ledger.Group
+	9, // 4: splav.ledger.State.sources:type_name -> splav.ledger.Source
+	5, // 5: splav.ledger.State.faded:type_name -> splav.ledger.Faded
+	2, // 6: splav.ledger.Group.route:type_name -> splav.ledger.Route
+	5, // 7: splav.ledger.Group.faded:type_name -> splav.ledger.Faded
+	3, // 8: splav.ledger.Page.tries:type_name -> splav.ledger.Try
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_queue_ledger_ledgerpb_ledger_proto_init() }
@@ -892,7 +989,7 @@ func file_queue_ledger_ledgerpb_ledger_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queue_ledger_ledgerpb_ledger_proto_rawDesc), len(file_queue_ledger_ledgerpb_ledger_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
