@@ -116,7 +116,7 @@ func (f *fixture) receive(queue string) console.Job {
 func (f *fixture) bury(queue, value, reason string) {
 	f.t.Helper()
 	path := console.QueuesPath + "/" + queue
-	dead := func() int64 { return call[console.QueueStats](f, http.MethodGet, path+"/stats", struct{}{}).Dead }
+	dead := func() int { return len(call[console.DeadLetters](f, http.MethodGet, path+"/dead", struct{}{}).Jobs) }
 	before := dead()
 	f.sendJob(queue, value, "")
 	call[console.Refusals](f, http.MethodPost, path+"/nack", console.Nack{Receipts: console.Receipts{Receipt: f.receive(queue).Receipt}, Reason: reason, Dead: true})

@@ -83,7 +83,7 @@ func TestTour(t *testing.T) {
 
 	b.visit("health")
 	check(t, nodes[2].Close())
-	b.see("Critical")
+	b.see("Node 3 is down")
 	b.shoot("health-node-down")
 	b.visit("cluster")
 	b.see("Nodes up 2 of 3")

@@ -6,6 +6,8 @@ import { card } from "./parts.js";
 
 const keptSeconds = 600;
 const leastSpanSeconds = 30;
+// No line joins samples further apart: nobody was looking in between.
+const gapSeconds = 15;
 const histories = new Map();
 
 /** Adds a sample to those kept under a key while the console is open, and returns them all. */
@@ -29,14 +31,21 @@ function ceiling(n) {
 export function chart(title, samples, series, format) {
   const lines = Object.entries(series).map(([label, name]) => ({ label, points: samples.filter((s) => s[name] >= 0).map((s) => [s.at, s[name]]) }));
   const end = samples.at(-1)?.at ?? Date.now();
-  const start = Math.min(samples[0]?.at ?? end, end - leastSpanSeconds * 1000);
+  const start = Math.min(...lines.map((line) => line.points[0]?.[0] ?? end), end - leastSpanSeconds * 1000);
   const top = ceiling(Math.max(1, ...lines.flatMap((line) => line.points.map(([, value]) => value))));
 
   const draw = ({ points }, i) => {
     if (points.length === 0) return null;
-    const placed = points.map(([at, value]) => [(100 * (at - start)) / (end - start), 100 - (100 * value) / top]);
-    const d = `M${placed[0]}L${placed.join(" ")}`;
-    return svg(`g.series-${i}`, svg("path.area", { d: `${d}V100H${placed[0][0]}Z` }), svg("path.line", { d }), svg("path.now", { d: `M${placed.at(-1)}h0` }));
+    const runs = [];
+    points.forEach(([at, value], n) => {
+      if (n === 0 || at - points[n - 1][0] > gapSeconds * 1000) runs.push([]);
+      runs.at(-1).push([(100 * (at - start)) / (end - start), 100 - (100 * value) / top]);
+    });
+    const line = (run) => `M${run[0]}L${run.join(" ")}`;
+    return svg(`g.series-${i}`,
+      svg("path.area", { d: runs.map((run) => `${line(run)}V100H${run[0][0]}Z`).join("") }),
+      svg("path.line", { d: runs.map(line).join("") }),
+      svg("path.now", { d: `M${runs.at(-1).at(-1)}h0` }));
   };
   const legend = lines.map(({ label, points }, i) => h(`span.legend.series-${i}`, `${label} ${format(points.at(-1)?.[1])}`));
   return card(title, legend, h("figure.chart",

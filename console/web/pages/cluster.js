@@ -14,7 +14,7 @@ export default async function cluster(view) {
     const up = now.nodes.filter((node) => node.up).length;
     const perSecond = (format) => (n) => (n >= 0 ? `${format(n)}/s` : unknown);
     return [
-      heading({ title: "Cluster", below: `${now.id}, as node ${now.self} sees it.` }),
+      heading({ title: "Cluster", below: `As node ${now.self} sees it. The cluster id is ${now.id}.` }),
       figures(
         ["Nodes up", `${up} of ${now.nodes.length}`, up < now.nodes.length && "bad"],
         ["Topics", count(now.topics)],

@@ -14,6 +14,9 @@ const causes = {
   session_timeout: ["Session timed out", "bad"], poll_timeout: ["Poll timed out", "bad"],
 };
 
+// Kafka writes a slash before the address.
+const hostOf = ({ host }) => host?.replace(/^\//, "");
+
 export default async function group(view) {
   const path = v1`groups/${view.name}`;
   // The overview asks the node, and the table below draws from the same reply.
@@ -66,7 +69,7 @@ const partitionTable = {
   columns: [
     ["Topic", (p) => link("topics", p.topic, { partition: p.partition, ...(p.lag > 0 && { from: "offset", offset: p.committed }) }), "clip"],
     ["Partition", (p) => p.partition, "number"],
-    ["Member", (p) => p.member ?? muted("none"), "clip"],
+    ["Member", (p) => p.member ?? muted("none"), "clip.mono"],
     ["Committed", (p) => count(p.committed), "number"],
     ["End", (p) => count(p.end), "number"],
     ["Lag", (p) => count(p.lag), "number"],
@@ -80,7 +83,7 @@ const memberTable = {
   columns: [
     ["Member", (m) => m.id, "wrap.mono"],
     ["Client", (m) => m.client, "clip"],
-    ["Host", (m) => m.host],
+    ["Host", hostOf],
     ["Assignment", (m) => {
       const topics = Object.entries(m.assignment ?? {}).map(([topic, numbers]) => h("div", link("topics", topic), " ", ranges(numbers ?? [])));
       return topics.length > 0 ? topics : badge("idle", "warn");
@@ -95,7 +98,7 @@ const rebalanceTable = {
     ["Time", (e) => time(e.time), "narrow"],
     ["Generation", (e) => e.generation, "number.narrow"],
     ["Cause", (e) => badge(...(causes[e.cause] ?? ["Other"])), "narrow"],
-    ["Client", (e) => h("span", { title: e.member }, e.client, " ", muted(e.host)), "clip"],
+    ["Client", (e) => h("span", { title: e.member }, e.client, " ", muted(hostOf(e))), "clip"],
     ["What happened", (e) => [e.reason, e.client_reason && h("div.muted", "The client said: ", e.client_reason)], "wrap"],
   ],
 };

@@ -37,5 +37,7 @@ function finding(f) {
     || ["Open cluster", href("cluster")];
   return h("article.card.finding",
     h("div.row", f.severity === "critical" ? badge("Critical", "bad") : badge("Warning", "warn"), h("h2", f.what), h("a", { href: address }, label)),
-    facts(["Evidence", h("ul", f.evidence?.map((line) => h("li", line)))], ["Fix", f.fix]));
+    facts(["Evidence", h("ul", f.evidence?.map((line) => h("li", line)))], ["Fix", withCommands(f.fix)]));
 }
+
+const withCommands = (text) => text.split(/`([^`]+)`/).map((piece, i) => (i % 2 ? h("code", piece) : piece));

@@ -16,9 +16,11 @@ export function replay(view, path, topics) {
   const outcome = h("div.stack", { role: "status" });
   /** The request whose plan is on show. Nothing else can be confirmed. */
   let previewed, latest = 0;
+  // Enter after typing a time would confirm a count that has not been read yet.
+  const onkeydown = (event) => event.key === "Enter" && event.preventDefault();
 
   const submit = ask({ title: `Replay ${view.name}`, verb: "Move offsets", danger: true, wide: true }, [
-    h("div.fields", field("Move to", to), field(`Time in ${timeZone()}`, at), field("Topic", topic)), outcome,
+    h("div.fields", { onkeydown }, field("Move to", to), field(`Time in ${timeZone()}`, at), field("Topic", topic)), outcome,
   ], async () => {
     const plan = await send("POST", `${path}/replay`, { ...previewed, execute: true });
     view.reload();
