@@ -123,6 +123,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	c.tasks.Go(c.stockProducerIDs)
 	c.tasks.Go(c.confirmDeletions)
 	c.tasks.Go(c.retireShards)
+	c.tasks.Go(c.restartStranded)
 
 	grace, cancel := context.WithTimeout(ctx, startGrace)
 	defer cancel()

@@ -31,6 +31,8 @@ type testNode struct {
 
 	// A node with a peerAddress is given no peers.
 	machineName, peerAddress, join, rack string
+	// ownPeer gives it itself as its only peer.
+	ownPeer bool
 }
 
 func (n *testNode) name() string { return cmp.Or(n.machineName, fmt.Sprint("node", n.id)) }
@@ -98,6 +100,9 @@ func (c *testCluster) tryStart(n *testNode) error {
 		for _, peer := range c.nodes[:c.founders] {
 			options.Peers[peer.id] = peer.name() + ":9192"
 		}
+	}
+	if n.ownPeer {
+		options.Peers = map[int32]string{n.id: n.peerAddress}
 	}
 	if address := cmp.Or(n.peerAddress, options.Peers[n.id]); address != "" {
 		if options.Listener, err = c.network.Listen(n.name(), address); err != nil {

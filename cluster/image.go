@@ -55,7 +55,7 @@ type Node struct {
 	Rack string
 	// Endpoints are the node's client listeners, where it has named ones.
 	Endpoints []Endpoint
-	// Draining is set by Drain, not by the node, and outlives its restarts.
+	// Draining is set by a decommission, not by the node, and outlives its restarts.
 	Draining bool
 }
 

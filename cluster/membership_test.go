@@ -202,6 +202,20 @@ func TestFirstNodeWithAnEmptyDiskFoundsNoSecondCluster(t *testing.T) {
 	})
 }
 
+func TestFirstNodeThatIsItsOnlyPeerFoundsNoSecondCluster(t *testing.T) {
+	withGrowth(t, func(t *testing.T, c *testCluster) {
+		c.grow(3)
+		c.awaitVoters(3, 3)
+		first := c.node(1)
+		c.wipe(first)
+		time.Sleep(10 * time.Second)
+		first.ownPeer = true
+		if c.start(first); first.ID() != c.node(2).ID() {
+			t.Fatal("it founded another cluster")
+		}
+	})
+}
+
 func TestEmptiedFoundersReturnToTheNodeThatSurvived(t *testing.T) {
 	withCluster(t, 3, nil, func(t *testing.T, c *testCluster) {
 		survivor := c.newNode(4, nil)

@@ -121,7 +121,9 @@ func (m *mover) advance(ctx context.Context, from replication.GroupID, maxBytes 
 	if source.Node == replication.NoLeader {
 		return partition.Progress{}, errNoSourceLeader
 	}
-	progress, err := m.into.Receive(ctx, source, m.moves[from], maxBytes)
+	// A forced recovery may have taken records from the source that an earlier copy has.
+	firstStay := (incarnation(m.host.Incarnation()) + incarnation(m.image.lineage.GetAhead())).firstVersion()
+	progress, err := m.into.Receive(ctx, source, m.moves[from], firstStay, maxBytes)
 	// A seal that the metadata cannot follow with a switch would only stop the writers.
 	if err == nil && len(progress.Close) > 0 {
 		_, err = m.refresh(ctx)

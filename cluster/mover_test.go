@@ -222,7 +222,8 @@ func TestBadReassignmentsAreRefused(t *testing.T) {
 	withCluster(t, 3, nil, func(t *testing.T, c *testCluster) {
 		n := c.node(1)
 		c.create(n, assigned("t", []int32{1}))
-		must(t, n.Drain(t.Context(), 3, true))
+		c.writeBulk(c.create(n, assigned("slow", []int32{3})), 10)
+		c.startOperation(1, 3) // at a byte a second, node 3 goes on draining
 		for _, bad := range []struct {
 			Reassignment
 			want error
@@ -235,16 +236,14 @@ func TestBadReassignmentsAreRefused(t *testing.T) {
 		} {
 			wantError(t, n.Reassign(t.Context(), []Reassignment{bad.Reassignment}, ReassignOptions{KeepFactor: true})[0], bad.want)
 		}
-		if moves := n.Image().Moves(); len(moves) > 0 {
-			t.Fatalf("moving %v", moves)
+		if target := n.Image().Topic("t").Partitions[0].Target; target != nil {
+			t.Fatalf("moving to %v", target.Replicas)
 		}
 		for _, p := range c.create(n, topicOf("u", 6, 1)).Partitions {
 			if p.Replicas[0] == 3 {
 				t.Fatal("a partition was placed on the draining node")
 			}
 		}
-		_, err := n.Choose([]int32{1}, 3)
-		wantError(t, err, kerr.InvalidReplicationFactor)
 	})
 }
 

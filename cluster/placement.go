@@ -79,24 +79,24 @@ func newPlacer(image *Image, now circumstances) *placer {
 	return p
 }
 
-func (p *placer) candidate(node int32) (candidate, bool) {
-	at := slices.IndexFunc(p.candidates, func(c candidate) bool { return c.Node == node })
+func (now circumstances) candidate(node int32) (candidate, bool) {
+	at := slices.IndexFunc(now.candidates, func(c candidate) bool { return c.Node == node })
 	if at < 0 {
 		return candidate{}, false
 	}
-	return p.candidates[at], true
+	return now.candidates[at], true
 }
 
-func (p *placer) hasSameDisk(founder replication.Member) bool {
-	now, _ := p.candidate(founder.Node)
-	return now.Member == founder
+func (now circumstances) hasSameDisk(founder replication.Member) bool {
+	node, _ := now.candidate(founder.Node)
+	return node.Member == founder
 }
 
 // spread chooses replicas for count more partitions of a topic. Each goes to the
 // node that leads the fewest of this topic, and among those the fewest of all.
 // Its followers are the next nodes of the Ring, which keeps shards few.
 func (p *placer) spread(existing []Partition, count, factor int) [][]int32 {
-	ring := p.ring(factor, nil)
+	ring := p.ring(factor)
 	var leaders []int32
 	crews := map[int32][]int32{}
 	for _, node := range ring {

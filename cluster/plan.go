@@ -51,9 +51,6 @@ func plan(image *Image, now circumstances, request *clusterpb.Request) (*cluster
 	if request.Register != nil {
 		p.register(request.Register)
 	}
-	if request.Drain != nil {
-		p.answer([16]byte{}, p.drain(request.Drain))
-	}
 	if request.Moves != nil {
 		p.move(request.Moves)
 	}

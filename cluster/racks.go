@@ -2,10 +2,7 @@ package cluster
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 // Ring is nodes in the order in which placement takes them: by id, with the racks taking turns.
@@ -49,24 +46,13 @@ func (r Ring) Fill(keep []int32, factor int) []int32 {
 	return replicas
 }
 
-// Choose fills keep up to factor replicas as placement would, but never with a draining node.
-func (c *Cluster) Choose(keep []int32, factor int) ([]int32, error) {
-	image := c.Image()
-	p := &placer{circumstances: c.circumstances(image), image: image}
-	replicas := p.ring(factor, keep).Fill(keep, factor)
-	if len(replicas) < factor || slices.ContainsFunc(replicas[min(len(keep), factor):], p.isDraining) {
-		return nil, fmt.Errorf("%w: %d replicas need as many nodes that are not draining", kerr.InvalidReplicationFactor, factor)
-	}
-	return replicas, nil
-}
-
-// ring has the given nodes, those that are up and staying, and as many others as the factor needs.
-func (p *placer) ring(factor int, given []int32) Ring {
+// ring has the nodes that are up and staying, and as many others as the factor needs.
+func (p *placer) ring(factor int) Ring {
 	var nodes, down, draining []Node
 	for _, c := range p.candidates {
 		node, _ := p.image.Node(c.Node)
 		switch node.ID = c.Node; {
-		case slices.Contains(given, node.ID), c.up && !node.Draining:
+		case c.up && !node.Draining:
 			nodes = append(nodes, node)
 		case node.Draining:
 			draining = append(draining, node)

@@ -216,7 +216,13 @@ func (m movePlanner) step(step *clusterpb.MoveRequest_Step) {
 	case clusterpb.MoveRequest_Step_KIND_SWITCH:
 		p = Partition{Shard: p.Target.Shard, Replicas: p.Target.Replicas, stay: p.Target.stay, baseEpoch: step.Epoch + epochGap}
 	case clusterpb.MoveRequest_Step_KIND_RESTART:
-		again.stay = again.attempt
+		if again.stay = again.attempt; !m.image.shard(again.Shard).majority(m.placer.hasSameDisk) {
+			placed, err := m.placer.assign(nil, [][]int32{again.Replicas})
+			if err != nil {
+				return // It is asked for again, and there may be room for a shard by then.
+			}
+			again.Shard = placed[0].Shard
+		}
 		p = p.withTarget(&again)
 	default:
 		p = p.withTarget(&again)

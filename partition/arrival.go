@@ -15,7 +15,8 @@ type Progress struct {
 	Bytes int
 	// Close are the copies that have all that the source had a moment ago.
 	Close []Copy
-	// Spoilt are those that must start again, because the source has purged tombstones they lack.
+	// Spoilt are those that must start again, because the source has purged tombstones
+	// that they lack, or may have lost records that they have.
 	Spoilt []Copy
 	// Adopted are ready to be served, with the source's last leader epoch.
 	Adopted map[Copy]int32
@@ -34,7 +35,8 @@ type arrival struct {
 }
 
 // Receive copies about maxBytes of the first arriving partitions from their leader.
-func (s *Shard) Receive(ctx context.Context, source Replica, copies []Copy, maxBytes int) (Progress, error) {
+// A copy whose stay is below firstStay is spoilt.
+func (s *Shard) Receive(ctx context.Context, source Replica, copies []Copy, firstStay uint64, maxBytes int) (Progress, error) {
 	a := &arrival{shard: s, source: source, Progress: Progress{Adopted: map[Copy]int32{}}}
 	t := s.machine.table.Load()
 	var wanted []Copy
@@ -43,6 +45,8 @@ func (s *Shard) Receive(ctx context.Context, source Replica, copies []Copy, maxB
 		case p == nil || p.stay != c.Stay:
 		case !p.arriving: // a forced recovery lost the switch
 			a.Adopted[c] = p.baseEpoch
+		case c.Stay < firstStay:
+			a.Spoilt = append(a.Spoilt, c)
 		case p.adopted == c.Attempt: // only the switch is missing
 			a.Close = append(a.Close, c)
 		default:

@@ -55,7 +55,7 @@ func (h *Host) findCluster(ctx context.Context) error {
 		return h.checkJoined(ctx)
 	case h.options.Join != "" || stored.Joining != "":
 		return h.join(ctx, cmp.Or(h.options.Join, stored.Joining))
-	case len(h.options.Peers) == 0 && h.options.Listener != nil:
+	case len(h.links()) == 0 && h.options.Listener != nil:
 		// The first node of a grown cluster that lost its disk is started just as it was then.
 		sleep(ctx, nil, invitationWait)
 	}

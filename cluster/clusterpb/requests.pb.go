@@ -39,7 +39,6 @@ type Request struct {
 	// The requester's metadata version before its first attempt.
 	Seen          uint64          `protobuf:"varint,8,opt,name=seen,proto3" json:"seen,omitempty"`
 	Alterations   []*Alteration   `protobuf:"bytes,9,rep,name=alterations,proto3" json:"alterations,omitempty"`
-	Drain         *Drain          `protobuf:"bytes,30,opt,name=drain,proto3" json:"drain,omitempty"`
 	Moves         *MoveRequest    `protobuf:"bytes,31,opt,name=moves,proto3" json:"moves,omitempty"`
 	Restore       *RestoreRequest `protobuf:"bytes,32,opt,name=restore,proto3" json:"restore,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -153,13 +152,6 @@ func (x *Request) GetAlterations() []*Alteration {
 	return nil
 }
 
-func (x *Request) GetDrain() *Drain {
-	if x != nil {
-		return x.Drain
-	}
-	return nil
-}
-
 func (x *Request) GetMoves() *MoveRequest {
 	if x != nil {
 		return x.Moves
@@ -172,58 +164,6 @@ func (x *Request) GetRestore() *RestoreRequest {
 		return x.Restore
 	}
 	return nil
-}
-
-type Drain struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Node          int32                  `protobuf:"varint,1,opt,name=node,proto3" json:"node,omitempty"`
-	Draining      bool                   `protobuf:"varint,2,opt,name=draining,proto3" json:"draining,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Drain) Reset() {
-	*x = Drain{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[1]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Drain) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Drain) ProtoMessage() {}
-
-func (x *Drain) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[1]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Drain.ProtoReflect.Descriptor instead.
-func (*Drain) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{1}
-}
-
-func (x *Drain) GetNode() int32 {
-	if x != nil {
-		return x.Node
-	}
-	return 0
-}
-
-func (x *Drain) GetDraining() bool {
-	if x != nil {
-		return x.Draining
-	}
-	return false
 }
 
 // Alteration holds a client's text as bytes, since it need not be UTF-8.
@@ -240,7 +180,7 @@ type Alteration struct {
 
 func (x *Alteration) Reset() {
 	*x = Alteration{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[2]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -252,7 +192,7 @@ func (x *Alteration) String() string {
 func (*Alteration) ProtoMessage() {}
 
 func (x *Alteration) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[2]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -265,7 +205,7 @@ func (x *Alteration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alteration.ProtoReflect.Descriptor instead.
 func (*Alteration) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{2}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Alteration) GetKind() int32 {
@@ -308,7 +248,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[3]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -320,7 +260,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[3]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -333,7 +273,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{3}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Edit) GetName() []byte {
@@ -371,7 +311,7 @@ type Creation struct {
 
 func (x *Creation) Reset() {
 	*x = Creation{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[4]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -383,7 +323,7 @@ func (x *Creation) String() string {
 func (*Creation) ProtoMessage() {}
 
 func (x *Creation) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[4]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -396,7 +336,7 @@ func (x *Creation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Creation.ProtoReflect.Descriptor instead.
 func (*Creation) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{4}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Creation) GetToken() []byte {
@@ -446,7 +386,7 @@ type Growth struct {
 
 func (x *Growth) Reset() {
 	*x = Growth{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[5]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -458,7 +398,7 @@ func (x *Growth) String() string {
 func (*Growth) ProtoMessage() {}
 
 func (x *Growth) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[5]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -471,7 +411,7 @@ func (x *Growth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Growth.ProtoReflect.Descriptor instead.
 func (*Growth) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{5}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Growth) GetTopic() []byte {
@@ -508,7 +448,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[6]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -520,7 +460,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[6]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -533,7 +473,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{6}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Layout) GetPartitions() int32 {
@@ -573,7 +513,7 @@ type Replicas struct {
 
 func (x *Replicas) Reset() {
 	*x = Replicas{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[7]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +525,7 @@ func (x *Replicas) String() string {
 func (*Replicas) ProtoMessage() {}
 
 func (x *Replicas) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[7]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +538,7 @@ func (x *Replicas) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replicas.ProtoReflect.Descriptor instead.
 func (*Replicas) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{7}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Replicas) GetNodes() []int32 {
@@ -629,7 +569,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[8]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -641,7 +581,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[8]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -654,7 +594,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{8}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Reply) GetIndex() uint64 {
@@ -724,7 +664,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[9]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -736,7 +676,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[9]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -749,7 +689,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{9}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Outcome) GetErrorCode() int32 {
@@ -787,7 +727,7 @@ type Settle struct {
 
 func (x *Settle) Reset() {
 	*x = Settle{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[10]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +739,7 @@ func (x *Settle) String() string {
 func (*Settle) ProtoMessage() {}
 
 func (x *Settle) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[10]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +752,7 @@ func (x *Settle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settle.ProtoReflect.Descriptor instead.
 func (*Settle) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{10}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Settle) GetIndex() uint64 {
@@ -853,7 +793,7 @@ type HandBack struct {
 
 func (x *HandBack) Reset() {
 	*x = HandBack{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[11]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +805,7 @@ func (x *HandBack) String() string {
 func (*HandBack) ProtoMessage() {}
 
 func (x *HandBack) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[11]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +818,7 @@ func (x *HandBack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HandBack.ProtoReflect.Descriptor instead.
 func (*HandBack) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{11}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *HandBack) GetShards() []uint32 {
@@ -900,7 +840,7 @@ type Quorum struct {
 
 func (x *Quorum) Reset() {
 	*x = Quorum{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[12]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -912,7 +852,7 @@ func (x *Quorum) String() string {
 func (*Quorum) ProtoMessage() {}
 
 func (x *Quorum) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[12]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -925,7 +865,7 @@ func (x *Quorum) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quorum.ProtoReflect.Descriptor instead.
 func (*Quorum) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{12}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Quorum) GetTerm() uint64 {
@@ -959,7 +899,7 @@ type Settled struct {
 
 func (x *Settled) Reset() {
 	*x = Settled{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[13]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -971,7 +911,7 @@ func (x *Settled) String() string {
 func (*Settled) ProtoMessage() {}
 
 func (x *Settled) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[13]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -984,7 +924,7 @@ func (x *Settled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settled.ProtoReflect.Descriptor instead.
 func (*Settled) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{13}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Settled) GetLed() []uint32 {
@@ -1008,7 +948,7 @@ type Quorum_Replica struct {
 
 func (x *Quorum_Replica) Reset() {
 	*x = Quorum_Replica{}
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[15]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +960,7 @@ func (x *Quorum_Replica) String() string {
 func (*Quorum_Replica) ProtoMessage() {}
 
 func (x *Quorum_Replica) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_requests_proto_msgTypes[15]
+	mi := &file_cluster_clusterpb_requests_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +973,7 @@ func (x *Quorum_Replica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quorum_Replica.ProtoReflect.Descriptor instead.
 func (*Quorum_Replica) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{12, 0}
+	return file_cluster_clusterpb_requests_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *Quorum_Replica) GetNode() int32 {
@@ -1075,7 +1015,7 @@ var File_cluster_clusterpb_requests_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\n" +
-	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a\"cluster/clusterpb/membership.proto\x1a cluster/clusterpb/metadata.proto\x1a\x1dcluster/clusterpb/moves.proto\x1a\x1fcluster/clusterpb/restore.proto\x1a\x1ecluster/clusterpb/tables.proto\"\xa1\x05\n" +
+	" cluster/clusterpb/requests.proto\x12\rsplav.cluster\x1a\"cluster/clusterpb/membership.proto\x1a cluster/clusterpb/metadata.proto\x1a\x1dcluster/clusterpb/moves.proto\x1a\x1fcluster/clusterpb/restore.proto\x1a\x1ecluster/clusterpb/tables.proto\"\xf5\x04\n" +
 	"\aRequest\x12/\n" +
 	"\bregister\x18\x01 \x01(\v2\x13.splav.cluster.NodeR\bregister\x12@\n" +
 	"\n" +
@@ -1089,13 +1029,9 @@ const file_cluster_clusterpb_requests_proto_rawDesc = "" +
 	"\fproducer_ids\x18\x06 \x01(\bR\vproducerIds\x12#\n" +
 	"\rvalidate_only\x18\a \x01(\bR\fvalidateOnly\x12\x12\n" +
 	"\x04seen\x18\b \x01(\x04R\x04seen\x12;\n" +
-	"\valterations\x18\t \x03(\v2\x19.splav.cluster.AlterationR\valterations\x12*\n" +
-	"\x05drain\x18\x1e \x01(\v2\x14.splav.cluster.DrainR\x05drain\x120\n" +
+	"\valterations\x18\t \x03(\v2\x19.splav.cluster.AlterationR\valterations\x120\n" +
 	"\x05moves\x18\x1f \x01(\v2\x1a.splav.cluster.MoveRequestR\x05moves\x127\n" +
-	"\arestore\x18  \x01(\v2\x1d.splav.cluster.RestoreRequestR\arestore\"7\n" +
-	"\x05Drain\x12\x12\n" +
-	"\x04node\x18\x01 \x01(\x05R\x04node\x12\x1a\n" +
-	"\bdraining\x18\x02 \x01(\bR\bdraining\"y\n" +
+	"\arestore\x18  \x01(\v2\x1d.splav.cluster.RestoreRequestR\arestore\"y\n" +
 	"\n" +
 	"Alteration\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\x05R\x04kind\x12\x12\n" +
@@ -1175,54 +1111,52 @@ func file_cluster_clusterpb_requests_proto_rawDescGZIP() []byte {
 	return file_cluster_clusterpb_requests_proto_rawDescData
 }
 
-var file_cluster_clusterpb_requests_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_cluster_clusterpb_requests_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_cluster_clusterpb_requests_proto_goTypes = []any{
 	(*Request)(nil),           // 0: splav.cluster.Request
-	(*Drain)(nil),             // 1: splav.cluster.Drain
-	(*Alteration)(nil),        // 2: splav.cluster.Alteration
-	(*Edit)(nil),              // 3: splav.cluster.Edit
-	(*Creation)(nil),          // 4: splav.cluster.Creation
-	(*Growth)(nil),            // 5: splav.cluster.Growth
-	(*Layout)(nil),            // 6: splav.cluster.Layout
-	(*Replicas)(nil),          // 7: splav.cluster.Replicas
-	(*Reply)(nil),             // 8: splav.cluster.Reply
-	(*Outcome)(nil),           // 9: splav.cluster.Outcome
-	(*Settle)(nil),            // 10: splav.cluster.Settle
-	(*HandBack)(nil),          // 11: splav.cluster.HandBack
-	(*Quorum)(nil),            // 12: splav.cluster.Quorum
-	(*Settled)(nil),           // 13: splav.cluster.Settled
-	nil,                       // 14: splav.cluster.Creation.ConfigsEntry
-	(*Quorum_Replica)(nil),    // 15: splav.cluster.Quorum.Replica
-	(*Node)(nil),              // 16: splav.cluster.Node
-	(*MembershipRequest)(nil), // 17: splav.cluster.MembershipRequest
-	(*Confirmation)(nil),      // 18: splav.cluster.Confirmation
-	(*Table)(nil),             // 19: splav.cluster.Table
-	(*MoveRequest)(nil),       // 20: splav.cluster.MoveRequest
-	(*RestoreRequest)(nil),    // 21: splav.cluster.RestoreRequest
+	(*Alteration)(nil),        // 1: splav.cluster.Alteration
+	(*Edit)(nil),              // 2: splav.cluster.Edit
+	(*Creation)(nil),          // 3: splav.cluster.Creation
+	(*Growth)(nil),            // 4: splav.cluster.Growth
+	(*Layout)(nil),            // 5: splav.cluster.Layout
+	(*Replicas)(nil),          // 6: splav.cluster.Replicas
+	(*Reply)(nil),             // 7: splav.cluster.Reply
+	(*Outcome)(nil),           // 8: splav.cluster.Outcome
+	(*Settle)(nil),            // 9: splav.cluster.Settle
+	(*HandBack)(nil),          // 10: splav.cluster.HandBack
+	(*Quorum)(nil),            // 11: splav.cluster.Quorum
+	(*Settled)(nil),           // 12: splav.cluster.Settled
+	nil,                       // 13: splav.cluster.Creation.ConfigsEntry
+	(*Quorum_Replica)(nil),    // 14: splav.cluster.Quorum.Replica
+	(*Node)(nil),              // 15: splav.cluster.Node
+	(*MembershipRequest)(nil), // 16: splav.cluster.MembershipRequest
+	(*Confirmation)(nil),      // 17: splav.cluster.Confirmation
+	(*Table)(nil),             // 18: splav.cluster.Table
+	(*MoveRequest)(nil),       // 19: splav.cluster.MoveRequest
+	(*RestoreRequest)(nil),    // 20: splav.cluster.RestoreRequest
 }
 var file_cluster_clusterpb_requests_proto_depIdxs = []int32{
-	16, // 0: splav.cluster.Request.register:type_name -> splav.cluster.Node
-	17, // 1: splav.cluster.Request.membership:type_name -> splav.cluster.MembershipRequest
-	4,  // 2: splav.cluster.Request.creations:type_name -> splav.cluster.Creation
-	5,  // 3: splav.cluster.Request.growths:type_name -> splav.cluster.Growth
-	18, // 4: splav.cluster.Request.confirmations:type_name -> splav.cluster.Confirmation
-	19, // 5: splav.cluster.Request.table:type_name -> splav.cluster.Table
-	2,  // 6: splav.cluster.Request.alterations:type_name -> splav.cluster.Alteration
-	1,  // 7: splav.cluster.Request.drain:type_name -> splav.cluster.Drain
-	20, // 8: splav.cluster.Request.moves:type_name -> splav.cluster.MoveRequest
-	21, // 9: splav.cluster.Request.restore:type_name -> splav.cluster.RestoreRequest
-	3,  // 10: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
-	14, // 11: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
-	6,  // 12: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
-	7,  // 13: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
-	7,  // 14: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
-	9,  // 15: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
-	15, // 16: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	15, // 0: splav.cluster.Request.register:type_name -> splav.cluster.Node
+	16, // 1: splav.cluster.Request.membership:type_name -> splav.cluster.MembershipRequest
+	3,  // 2: splav.cluster.Request.creations:type_name -> splav.cluster.Creation
+	4,  // 3: splav.cluster.Request.growths:type_name -> splav.cluster.Growth
+	17, // 4: splav.cluster.Request.confirmations:type_name -> splav.cluster.Confirmation
+	18, // 5: splav.cluster.Request.table:type_name -> splav.cluster.Table
+	1,  // 6: splav.cluster.Request.alterations:type_name -> splav.cluster.Alteration
+	19, // 7: splav.cluster.Request.moves:type_name -> splav.cluster.MoveRequest
+	20, // 8: splav.cluster.Request.restore:type_name -> splav.cluster.RestoreRequest
+	2,  // 9: splav.cluster.Alteration.edits:type_name -> splav.cluster.Edit
+	13, // 10: splav.cluster.Creation.configs:type_name -> splav.cluster.Creation.ConfigsEntry
+	5,  // 11: splav.cluster.Creation.layout:type_name -> splav.cluster.Layout
+	6,  // 12: splav.cluster.Growth.assignments:type_name -> splav.cluster.Replicas
+	6,  // 13: splav.cluster.Layout.assignments:type_name -> splav.cluster.Replicas
+	8,  // 14: splav.cluster.Reply.outcomes:type_name -> splav.cluster.Outcome
+	14, // 15: splav.cluster.Quorum.replicas:type_name -> splav.cluster.Quorum.Replica
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_requests_proto_init() }
@@ -1241,7 +1175,7 @@ func file_cluster_clusterpb_requests_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_clusterpb_requests_proto_rawDesc), len(file_cluster_clusterpb_requests_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
