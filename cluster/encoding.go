@@ -108,7 +108,7 @@ func encodeTopic(topic *Topic) *clusterpb.Topic {
 		record.Partitions[index] = &clusterpb.Partition{Shard: uint32(p.Shard), Replicas: p.Replicas, BaseEpoch: p.baseEpoch, Stay: p.stay}
 		if t := p.Target; t != nil {
 			record.Partitions[index].Target = &clusterpb.Target{
-				Shard: uint32(t.Shard), Replicas: t.Replicas, Stay: t.stay, Attempt: t.attempt, BytesPerSecond: t.bytesPerSecond,
+				Shard: uint32(t.Shard), Replicas: t.Replicas, Stay: t.stay, Attempt: t.attempt, BytesPerSecond: t.bytesPerSecond, Salvages: t.salvages,
 			}
 		}
 	}
@@ -126,7 +126,7 @@ func decodeTopic(record *clusterpb.Topic) *Topic {
 		if t := p.Target; t != nil {
 			topic.moving = true
 			topic.Partitions[index].Target = &Target{
-				Shard: replication.GroupID(t.Shard), Replicas: t.Replicas, stay: t.Stay, attempt: t.Attempt, bytesPerSecond: t.BytesPerSecond,
+				Shard: replication.GroupID(t.Shard), Replicas: t.Replicas, stay: t.Stay, attempt: t.Attempt, bytesPerSecond: t.BytesPerSecond, salvages: t.Salvages,
 			}
 		}
 	}

@@ -117,13 +117,15 @@ func (m *mover) rest(ctx context.Context, source replication.GroupID, began time
 func (m *mover) advance(ctx context.Context, from replication.GroupID, maxBytes int) (partition.Progress, error) {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
-	source := partition.Replica{Node: m.reachableLeader(m.host.Leadership(from)), Shard: from}
+	led := m.host.Leadership(from)
+	source := partition.Replica{Node: m.reachableLeader(led), Shard: from}
 	if source.Node == replication.NoLeader {
 		return partition.Progress{}, errNoSourceLeader
 	}
-	// A forced recovery may have taken records from the source that an earlier copy has.
-	firstStay := (incarnation(m.host.Incarnation()) + incarnation(m.image.lineage.GetAhead())).firstVersion()
-	progress, err := m.into.Receive(ctx, source, m.moves[from], firstStay, maxBytes)
+	outdated := func(c partition.Copy) bool {
+		return m.image.TopicByID(c.Topic).Partitions[c.Index].Target.salvages < led.Salvages()
+	}
+	progress, err := m.into.Receive(ctx, source, m.moves[from], outdated, maxBytes)
 	// A seal that the metadata cannot follow with a switch would only stop the writers.
 	if err == nil && len(progress.Close) > 0 {
 		_, err = m.refresh(ctx)
@@ -136,6 +138,9 @@ func (m *mover) advance(ctx context.Context, from replication.GroupID, maxBytes 
 		maps.Copy(progress.Adopted, last.Adopted)
 	}
 	steps := stepsOf(clusterpb.MoveRequest_Step_KIND_RESTART, progress.Spoilt...)
+	for _, step := range steps {
+		step.Salvages = led.Salvages()
+	}
 	for c, epoch := range progress.Adopted {
 		steps = append(steps, stepsOf(clusterpb.MoveRequest_Step_KIND_SWITCH, c)...)
 		steps[len(steps)-1].Epoch = epoch

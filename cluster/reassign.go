@@ -48,6 +48,9 @@ type Target struct {
 	// may still succeed. Both are metadata versions, so neither ever repeats.
 	stay, attempt  uint64
 	bytesPerSecond int64
+	// salvages is the source's when the copy began. After another, the copy may
+	// have records that the source has lost, at offsets that it has used again.
+	salvages uint64
 }
 
 // Moves lists the unfinished moves, by topic and index.
@@ -180,7 +183,8 @@ func (m movePlanner) reassign(r *clusterpb.MoveRequest_Reassignment, request *cl
 		p = p.withTarget(nil)
 		p.Replicas = r.Replicas
 	case p.Target != nil && crew == crewOf(p.Target.Replicas):
-		target.Shard, target.stay, target.attempt = p.Target.Shard, p.Target.stay, p.Target.attempt
+		target = *p.Target
+		target.Replicas, target.bytesPerSecond = r.Replicas, request.BytesPerSecond
 		p.Target = &target
 	default:
 		placed, err := m.placer.assign(nil, [][]int32{r.Replicas})
@@ -216,7 +220,8 @@ func (m movePlanner) step(step *clusterpb.MoveRequest_Step) {
 	case clusterpb.MoveRequest_Step_KIND_SWITCH:
 		p = Partition{Shard: p.Target.Shard, Replicas: p.Target.Replicas, stay: p.Target.stay, baseEpoch: step.Epoch + epochGap}
 	case clusterpb.MoveRequest_Step_KIND_RESTART:
-		if again.stay = again.attempt; !m.image.shard(again.Shard).majority(m.placer.hasSameDisk) {
+		again.stay, again.salvages = again.attempt, max(again.salvages, step.Salvages)
+		if !m.image.shard(again.Shard).majority(m.placer.hasSameDisk) {
 			placed, err := m.placer.assign(nil, [][]int32{again.Replicas})
 			if err != nil {
 				return // It is asked for again, and there may be room for a shard by then.

@@ -35,8 +35,8 @@ type arrival struct {
 }
 
 // Receive copies about maxBytes of the first arriving partitions from their leader.
-// A copy whose stay is below firstStay is spoilt.
-func (s *Shard) Receive(ctx context.Context, source Replica, copies []Copy, firstStay uint64, maxBytes int) (Progress, error) {
+// An outdated copy is spoilt, unless it is being served.
+func (s *Shard) Receive(ctx context.Context, source Replica, copies []Copy, outdated func(Copy) bool, maxBytes int) (Progress, error) {
 	a := &arrival{shard: s, source: source, Progress: Progress{Adopted: map[Copy]int32{}}}
 	t := s.machine.table.Load()
 	var wanted []Copy
@@ -45,7 +45,7 @@ func (s *Shard) Receive(ctx context.Context, source Replica, copies []Copy, firs
 		case p == nil || p.stay != c.Stay:
 		case !p.arriving: // a forced recovery lost the switch
 			a.Adopted[c] = p.baseEpoch
-		case c.Stay < firstStay:
+		case outdated(c):
 			a.Spoilt = append(a.Spoilt, c)
 		case p.adopted == c.Attempt: // only the switch is missing
 			a.Close = append(a.Close, c)

@@ -24,6 +24,9 @@ const (
 	asideInfix = ".aside-"
 )
 
+// Salvages rises whenever the group is salvaged, and so may have lost committed entries.
+func (l Leadership) Salvages() uint64 { return l.Term / salvageTermJump }
+
 // Salvage is the way back from a lost majority. It makes the node the only voter
 // of every group that it holds, and starts a new incarnation of the cluster: the
 // other nodes are refused until they return with empty directories.

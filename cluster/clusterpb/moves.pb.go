@@ -85,6 +85,7 @@ type Target struct {
 	// The version at which the hand-over was last allowed.
 	Attempt        uint64 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	BytesPerSecond int64  `protobuf:"varint,5,opt,name=bytes_per_second,json=bytesPerSecond,proto3" json:"bytes_per_second,omitempty"`
+	Salvages       uint64 `protobuf:"varint,6,opt,name=salvages,proto3" json:"salvages,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -150,6 +151,13 @@ func (x *Target) GetAttempt() uint64 {
 func (x *Target) GetBytesPerSecond() int64 {
 	if x != nil {
 		return x.BytesPerSecond
+	}
+	return 0
+}
+
+func (x *Target) GetSalvages() uint64 {
+	if x != nil {
+		return x.Salvages
 	}
 	return 0
 }
@@ -308,7 +316,9 @@ type MoveRequest_Step struct {
 	Index   int32                  `protobuf:"varint,3,opt,name=index,proto3" json:"index,omitempty"`
 	Attempt uint64                 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// The leader epoch in which the source was sealed.
-	Epoch         int32 `protobuf:"varint,5,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch int32 `protobuf:"varint,5,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// For a restart: replication.Leadership.Salvages of the source.
+	Salvages      uint64 `protobuf:"varint,6,opt,name=salvages,proto3" json:"salvages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -378,17 +388,25 @@ func (x *MoveRequest_Step) GetEpoch() int32 {
 	return 0
 }
 
+func (x *MoveRequest_Step) GetSalvages() uint64 {
+	if x != nil {
+		return x.Salvages
+	}
+	return 0
+}
+
 var File_cluster_clusterpb_moves_proto protoreflect.FileDescriptor
 
 const file_cluster_clusterpb_moves_proto_rawDesc = "" +
 	"\n" +
-	"\x1dcluster/clusterpb/moves.proto\x12\rsplav.cluster\"\x92\x01\n" +
+	"\x1dcluster/clusterpb/moves.proto\x12\rsplav.cluster\"\xae\x01\n" +
 	"\x06Target\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x1a\n" +
 	"\breplicas\x18\x02 \x03(\x05R\breplicas\x12\x12\n" +
 	"\x04stay\x18\x03 \x01(\x04R\x04stay\x12\x18\n" +
 	"\aattempt\x18\x04 \x01(\x04R\aattempt\x12(\n" +
-	"\x10bytes_per_second\x18\x05 \x01(\x03R\x0ebytesPerSecond\"\xc1\x04\n" +
+	"\x10bytes_per_second\x18\x05 \x01(\x03R\x0ebytesPerSecond\x12\x1a\n" +
+	"\bsalvages\x18\x06 \x01(\x04R\bsalvages\"\xdd\x04\n" +
 	"\vMoveRequest\x12M\n" +
 	"\rreassignments\x18\x01 \x03(\v2'.splav.cluster.MoveRequest.ReassignmentR\rreassignments\x12(\n" +
 	"\x10bytes_per_second\x18\x02 \x01(\x03R\x0ebytesPerSecond\x12\x1f\n" +
@@ -400,13 +418,14 @@ const file_cluster_clusterpb_moves_proto_rawDesc = "" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x1a\n" +
 	"\breplicas\x18\x03 \x03(\x05R\breplicas\x12\x16\n" +
-	"\x06cancel\x18\x04 \x01(\bR\x06cancel\x1a\xd8\x01\n" +
+	"\x06cancel\x18\x04 \x01(\bR\x06cancel\x1a\xf4\x01\n" +
 	"\x04Step\x128\n" +
 	"\x04kind\x18\x01 \x01(\x0e2$.splav.cluster.MoveRequest.Step.KindR\x04kind\x12\x14\n" +
 	"\x05topic\x18\x02 \x01(\fR\x05topic\x12\x14\n" +
 	"\x05index\x18\x03 \x01(\x05R\x05index\x12\x18\n" +
 	"\aattempt\x18\x04 \x01(\x04R\aattempt\x12\x14\n" +
-	"\x05epoch\x18\x05 \x01(\x05R\x05epoch\":\n" +
+	"\x05epoch\x18\x05 \x01(\x05R\x05epoch\x12\x1a\n" +
+	"\bsalvages\x18\x06 \x01(\x04R\bsalvages\":\n" +
 	"\x04Kind\x12\x0f\n" +
 	"\vKIND_SWITCH\x10\x00\x12\x0f\n" +
 	"\vKIND_UNSEAL\x10\x01\x12\x10\n" +
