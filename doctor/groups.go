@@ -26,7 +26,7 @@ func (e *Evidence) rebalanceLoop(g *Group) *Finding {
 		if e.Now.Sub(event.Time) > rebalanceWindows*e.Window || event.Member == "" {
 			continue
 		}
-		who := fmt.Sprintf("Client %s on %s", quote(event.Client), event.Host)
+		who := client(event.Client, event.Host)
 		switch event.Cause {
 		case rebalance.PollTimeout:
 			causes[who+" missed max.poll.interval.ms"]++
@@ -91,7 +91,7 @@ func (e *Evidence) NeedsMembers(g *Group) bool {
 	for _, partitions := range byTopic {
 		fewest = min(fewest, partitions)
 	}
-	return g.Members > max(fewest, 1) || len(e.Rereads) > 0
+	return g.Members > max(fewest, 1) || slices.ContainsFunc(e.Rereads, func(r broker.Reread) bool { return fewest == 0 || byTopic[r.Topic] > 0 })
 }
 
 func (e *Evidence) isStill(g *Group, i int) bool {
@@ -117,8 +117,8 @@ func (e *Evidence) stuck(g *Group) *Finding {
 		if owner == nil {
 			continue
 		}
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s partition %d has been at offset %d for %s, with %s waiting. Client %s on %s has it.",
-			commit.Topic, commit.Partition, commit.Offset, about(commit.Still), count(g.Lags[i].Records, "record"), quote(owner.Client), owner.Host))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s partition %d has been at offset %d for %s, with %s waiting. %s has it.",
+			commit.Topic, commit.Partition, commit.Offset, about(commit.Still), count(g.Lags[i].Records, "record"), client(owner.Client, owner.Host)))
 		if f.Topic == "" {
 			f.Topic, f.Fix = commit.Topic, "See that client's log. "+lookAndSkip(g.ID, commit.Topic, commit.Partition, commit.Offset)
 		}
@@ -158,8 +158,8 @@ func (e *Evidence) reprocessing(g *Group) *Finding {
 		if e.Now.Sub(r.First) < e.Window/5 || !e.isBehind(g, r) {
 			continue
 		}
-		f.Evidence = append(f.Evidence, fmt.Sprintf("Client %s has read %s partition %d from offset %d %s in %s.",
-			quote(r.Client), r.Topic, r.Partition, r.Offset, count(r.Times+1, "time"), about(e.Now.Sub(r.First))))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Client %s has gone back to offset %d of %s partition %d, %s in %s.",
+			quote(r.Client), r.Offset, r.Topic, r.Partition, count(r.Times, "time"), about(e.Now.Sub(r.First))))
 		f.Topic = r.Topic
 		f.Fix = "The consumer fails or is evicted before it commits: commit more often, or lower max.poll.records. " + lookAndSkip(g.ID, r.Topic, r.Partition, r.Offset)
 	}
@@ -174,7 +174,7 @@ func idleMembers(g *Group) *Finding {
 	f, partitions := &Finding{Kind: IdleMembers, Severity: Warning, Group: g.ID}, 0
 	for _, m := range g.Described {
 		if len(m.Assigned) == 0 {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("Client %s on %s has no partition.", quote(m.Client), m.Host))
+			f.Evidence = append(f.Evidence, client(m.Client, m.Host)+" has no partition.")
 		}
 		m.Assigned.Each(func(topic string, _ int32) { f.Topic, partitions = max(f.Topic, topic), partitions+1 })
 	}
@@ -182,6 +182,6 @@ func idleMembers(g *Group) *Finding {
 		return nil
 	}
 	f.What = fmt.Sprintf("Group %s has %d members for %s.", quote(g.ID), len(g.Described), count(partitions, "partition"))
-	f.Fix = "Unless they are meant as standbys, run fewer, or add partitions with `splav topic alter`, which moves keys to other partitions. A queue can keep any number of workers busy."
+	f.Fix = "Unless they are meant as standbys, run fewer, or add partitions with `splav topic add-partitions`, which moves keys to other partitions. A queue can keep any number of workers busy."
 	return f
 }

@@ -74,7 +74,7 @@ func (e *Evidence) noRedundancy(topics []*Topic) *Finding {
 	}
 	return gather(topics, Finding{
 		Kind: NoRedundancy, Severity: Warning, What: "The failure of one node would stop writes to %s.",
-		Fix: "A partition needs a majority of its replicas, so give it three, on three nodes, with `splav topic alter`. Keep min.insync.replicas below their number.",
+		Fix: "A partition needs a majority of its replicas, so give it three, on three nodes, with `splav topic alter TOPIC --replicas 3`. Keep min.insync.replicas below their number.",
 	}, func(topic *Topic, p Partition) string {
 		switch replicas := len(p.Replicas); {
 		case replicas < 3:
@@ -87,11 +87,15 @@ func (e *Evidence) noRedundancy(topics []*Topic) *Finding {
 }
 
 func (e *Evidence) hotPartition(topic *Topic) *Finding {
+	// These are written by the nodes themselves, which does not wake the sampling.
+	if topic.Internal || topic.Config.Queue || topic.Config.TakesDeadLetters || len(topic.Partitions) < 2 {
+		return nil
+	}
 	var total, most float64
 	var hottest observe.Partition
 	for _, p := range topic.Partitions {
-		if p.Log.Topic == "" {
-			return nil // its leader did not answer, so the mean would be too low
+		if p.Log.Written.Span < e.Window {
+			return nil // its rate is not known yet, so the mean would be too low
 		}
 		rate := p.Log.Written.PerSecond()
 		if total += rate; rate > most {
@@ -99,7 +103,7 @@ func (e *Evidence) hotPartition(topic *Topic) *Finding {
 		}
 	}
 	others := (total - most) / float64(len(topic.Partitions)-1)
-	if topic.Internal || len(topic.Partitions) < 2 || hottest.Written.Span < e.Window || most < hotRate || most < hotFactor*others {
+	if most < hotRate || most < hotFactor*others {
 		return nil
 	}
 	return &Finding{
@@ -133,7 +137,7 @@ func deadLetters(q *Queue) *Finding {
 	}
 	f := &Finding{
 		Kind: DeadLetters, Severity: Warning, Queue: q.Name, What: fmt.Sprintf("Queue %s has %s.", q.Name, count(q.Dead, "dead letter")),
-		Fix: fmt.Sprintf("Read them with `splav queue dead %[1]s`. Mend the cause, then run `splav queue retry %[1]s --all`.", argument(q.Name, "QUEUE")),
+		Fix: fmt.Sprintf("Read them with `splav queue dead list %[1]s`. Mend the cause, then run `splav queue dead retry %[1]s --all`.", argument(q.Name, "QUEUE")),
 	}
 	if sampled := len(q.Reasons); sampled == 0 {
 		f.Evidence = append(f.Evidence, "Their reasons need Read on the queue's topic, group and dead-letter topic.")

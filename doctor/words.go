@@ -22,6 +22,10 @@ func firstFew(lines []string) []string {
 // quote sets a client's text apart from ours, and bounds it.
 func quote(text string) string { return fmt.Sprintf("%.200q", text) }
 
+func client(id, host string) string {
+	return fmt.Sprintf("Client %s on %s", quote(id), strings.TrimPrefix(host, "/"))
+}
+
 // argument is a name for a command that someone may paste into a shell.
 func argument(name, placeholder string) string {
 	if plain, _ := regexp.MatchString(`^\w[\w.:-]{0,199}$`, name); plain {

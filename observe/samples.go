@@ -104,7 +104,7 @@ func (o *Observer) sample(ctx context.Context, last samples, now time.Time) (nex
 	next.syncTime = last.syncTime.with(point{now, o.Syncs.nanoseconds.Load()}, o.Window)
 
 	produced := point{now, o.Broker.Traffic().ProducedRecords.Load()}
-	if next.produced = last.produced.with(produced, o.Window); produced.value > 0 && next.produced.still(produced) < o.Window {
+	if next.produced = last.produced.with(produced, o.Window); !o.isIdle(next.produced, produced) {
 		next.ends = map[place]trend{}
 		for _, p := range o.partitions(o.topicNames()) {
 			if key := (place{"", p.Topic, p.Partition}); len(next.ends) < maxTrends {
@@ -132,6 +132,11 @@ func (o *Observer) sample(ctx context.Context, last samples, now time.Time) (nex
 	return next
 }
 
+// isIdle reports that nothing has been produced to this node for a window.
+func (o *Observer) isIdle(produced trend, present point) bool {
+	return present.value == 0 || produced.still(present) >= o.Window
+}
+
 func (o *Observer) addHistory(r *Report, now time.Time) {
 	o.mu.Lock()
 	s := o.samples
@@ -141,8 +146,11 @@ func (o *Observer) addHistory(r *Report, now time.Time) {
 	}
 	r.Node.Syncs = s.syncs.until(point{now, o.Syncs.count.Load()})
 	r.Node.SyncTime = s.syncTime.until(point{now, o.Syncs.nanoseconds.Load()})
+	idle := o.isIdle(s.produced, point{now, r.Node.ProducedRecords})
 	for i, p := range r.Partitions {
-		r.Partitions[i].Written = s.ends[place{"", p.Topic, p.Partition}].until(point{now, p.End})
+		if r.Partitions[i].Written = s.ends[place{"", p.Topic, p.Partition}].until(point{now, p.End}); idle {
+			r.Partitions[i].Written = Change{0, o.Window}
+		}
 	}
 	for _, g := range r.Groups {
 		for i, c := range g.Offsets {
