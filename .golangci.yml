@@ -31,7 +31,7 @@ linters:
           files: ["${base-path}/{console,doctor,broker,backup,schema,group,txn,queue,coordinator,quota,auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
           deny: [{pkg: splav/bench, desc: imports point down only}]
         below-console:
-          files: ["${base-path}/{doctor,broker,backup,schema,group,txn,queue,coordinator,quota,auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]
+          files: ["${base-path}/{doctor,broker,backup,schema,group,txn,queue,coordinator,quota,auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**", "!${base-path}/backup/*_test.go"] # which drive a whole node
           deny: [{pkg: splav/console, desc: imports point down only}]
         below-doctor:
           files: ["${base-path}/{broker,backup,schema,group,txn,queue,coordinator,quota,auth,cluster,partition,replication,log,segment,protocol,settings,disk,buffer}/**"]

@@ -70,16 +70,16 @@ func (r *reader) windowAt(offset int64, maxBytes int, nowMs int64) (*window, err
 
 func (r *reader) open(w *window, maxBytes int) (records protocol.Records, err error) {
 	for offset := w.first; ; {
-		var bounds partition.Offsets
 		if r.committed {
-			records, w.aborted, bounds, err = r.partition.ReadCommitted(offset, maxBytes, true)
+			records, w.aborted, _, err = r.partition.ReadCommitted(offset, maxBytes, true)
 		} else {
-			records, bounds, err = r.partition.Read(offset, maxBytes, true)
+			records, _, err = r.partition.Read(offset, maxBytes, true)
 		}
 		if !errors.Is(err, kerr.OffsetOutOfRange) {
 			return records, err
 		}
-		if bounds, err = r.partition.Offsets(); err != nil || offset >= bounds.End {
+		bounds, err := r.partition.Offsets()
+		if err != nil || offset >= bounds.End {
 			return nil, err
 		}
 		offset = max(offset, bounds.Start)

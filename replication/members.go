@@ -141,7 +141,7 @@ func chooseVoters(seats []seat) (chosen []seat) {
 		// A second voter would only be a second way to lose the majority, unless the first is leaving.
 		replacing := slices.ContainsFunc(seats, func(s seat) bool { return s.votes && s.leaving })
 		return slices.DeleteFunc(slices.Clone(seats), func(s seat) bool {
-			return s.leaving || !s.votes && !(replacing && s.live)
+			return s.leaving || !s.votes && (!replacing || !s.live)
 		})
 	}
 	inRack := map[string]int{}
