@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"errors"
 	"os/exec"
 	"slices"
 )
@@ -9,10 +8,7 @@ import (
 // Unjoined lays out splav nodes that know nothing of each other, and starts
 // none. Each founds a cluster of its own, unless it is told to Join first.
 func Unjoined(options Options) (*Cluster, error) {
-	if options.Binary == "" {
-		return nil, errors.New("launch: Options.Binary is empty; see BuildSplav")
-	}
-	c, err := newCluster(options)
+	c, err := newSplavCluster(options)
 	if err != nil {
 		return nil, err
 	}

@@ -31,13 +31,17 @@ func BuildSplav(ctx context.Context, dir string) (binary string, err error) {
 	return binary, nil
 }
 
-// Splav starts a cluster of `splav serve` processes and waits until it is
-// ready. ctx bounds only the start.
-func Splav(ctx context.Context, options Options) (*Cluster, error) {
+func newSplavCluster(options Options) (*Cluster, error) {
 	if options.Binary == "" {
 		return nil, errors.New("launch: Options.Binary is empty; see BuildSplav")
 	}
-	c, err := newCluster(options)
+	return newCluster(options)
+}
+
+// Splav starts a cluster of `splav serve` processes and waits until it is
+// ready. ctx bounds only the start.
+func Splav(ctx context.Context, options Options) (*Cluster, error) {
+	c, err := newSplavCluster(options)
 	if err != nil {
 		return nil, err
 	}

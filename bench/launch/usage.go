@@ -47,31 +47,13 @@ func (c *Cluster) Usage() (Usage, error) {
 // EvictPageCache writes out the nodes' files and drops them from memory, so
 // that the next read goes to disk. Beyond Linux it is errors.ErrUnsupported.
 func (c *Cluster) EvictPageCache() error {
-	return c.eachFile(func(name string, _ fs.DirEntry) error { return evictFile(name) })
-}
-
-// StoredBytes is the size of all the nodes' files.
-func (c *Cluster) StoredBytes() (int64, error) {
-	var total int64
-	err := c.eachFile(func(_ string, entry fs.DirEntry) error {
-		info, err := entry.Info()
-		if err == nil {
-			total += info.Size()
-		}
-		return err
-	})
-	return total, err
-}
-
-// eachFile passes over files that the nodes delete meanwhile.
-func (c *Cluster) eachFile(visit func(name string, entry fs.DirEntry) error) error {
 	for _, n := range c.nodes {
 		err := filepath.WalkDir(n.dataDir, func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() {
-				err = visit(name, entry)
+				err = evictFile(name)
 			}
 			if os.IsNotExist(err) {
-				return nil
+				return nil // the node deleted it meanwhile
 			}
 			return err
 		})

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +25,7 @@ type backupReport struct {
 
 func (b backupReport) describe() string {
 	return fmt.Sprintf("%s in %s of cluster %s, as of %s (%s)",
-		count(b.Topics, "topic"), count(b.Partitions, "partition"), b.ClusterID, b.Taken.Format(time.RFC3339), count(b.Bytes, "byte"))
+		count(b.Topics, "topic"), count(b.Partitions, "partition"), b.ClusterID, moment(b.Taken), count(b.Bytes, "byte"))
 }
 
 func (b backupReport) print(p *page) { p.line(fmt.Sprintf("Wrote %s: %s.", b.File, b.describe())) }
@@ -55,7 +54,7 @@ verified. Compaction, retention and moves wait while the backup runs.`,
 		defer stream.Close()
 		summary, err := saveBackup(stream, args[0])
 		if err != nil {
-			return err
+			return orInterrupted(cmd.Context(), err)
 		}
 		return printReport(cmd.OutOrStdout(), backupReport{args[0], summary}, flags.json)
 	}
@@ -66,7 +65,7 @@ verified. Compaction, retention and moves wait while the backup runs.`,
 func saveBackup(stream io.Reader, name string) (backup.Summary, error) {
 	partial, err := os.CreateTemp(filepath.Dir(name), filepath.Base(name)+".partial-")
 	if err != nil {
-		return backup.Summary{}, err
+		return backup.Summary{}, fmt.Errorf("cannot write to the directory %s: %w", filepath.Dir(name), errors.Unwrap(err))
 	}
 	defer os.Remove(partial.Name())
 	summary, err := backup.Verify(io.TeeReader(stream, partial))

@@ -26,6 +26,7 @@ With --json, each prints one line.`,
 	flags := addClientFlags(cmd)
 	var options bench.Options
 	options.AddFlags(cmd.Flags())
+	cmd.Flags().Lookup("duration").Value = durationFlag(&options.Duration)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		workloads, err := bench.Select(names)
 		if err != nil {
@@ -41,7 +42,7 @@ With --json, each prints one line.`,
 		for _, workload := range workloads {
 			result, err := workload.Run(cmd.Context(), target, options)
 			if err != nil {
-				return err
+				return orInterrupted(cmd.Context(), err)
 			}
 			if err := printReport(cmd.OutOrStdout(), benchReport(result), flags.json); err != nil {
 				return err

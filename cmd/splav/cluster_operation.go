@@ -3,11 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,15 +44,16 @@ that runs stops when it is removed, and its data directory is refused from then 
 
 func operating(kind string, cmd *cobra.Command) *cobra.Command {
 	flags, execute := addClientFlags(cmd), addExecuteFlag(cmd)
-	throttle := cmd.Flags().String("throttle", "", "the most `bytes` a second that a node receives, such as 50MB (default: follower.replication.throttled.rate)")
+	var throttle rateFlag
+	cmd.Flags().Var(&throttle, "throttle", "the most `bytes` a second that a node receives, such as 50MB (default: follower.replication.throttled.rate)")
 	detach := cmd.Flags().Bool("detach", false, "return once it has started")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		request := console.OperationRequest{Kind: kind, Execute: *execute}
+		request := console.OperationRequest{Kind: kind, Execute: *execute, BytesPerSecond: int64(throttle)}
 		if request.Nodes, err = parseNodes(args); err != nil {
 			return err
 		}
-		if request.BytesPerSecond, err = parseRate(*throttle); err != nil {
-			return err
+		if cmd.Flags().Changed("throttle") && throttle == 0 {
+			return errors.New("--throttle must be more than 0; `splav cluster cancel` stops the moves")
 		}
 		w, err := newOperationWatcher(cmd, flags)
 		if err != nil {
@@ -84,26 +84,6 @@ func parseNodes(args []string) (nodes []int32, err error) {
 		nodes = append(nodes, int32(node))
 	}
 	return nodes, nil
-}
-
-var ratePattern = regexp.MustCompile(`(?i)^\s*(\d{1,15}(?:\.\d+)?)\s*(?:([kmg])(i?))?b?(?:/s)?\s*$`)
-
-// parseRate reads bytes a second. No text is zero.
-func parseRate(text string) (int64, error) {
-	if text == "" {
-		return 0, nil
-	}
-	if parts := ratePattern.FindStringSubmatch(text); parts != nil {
-		rate, _ := strconv.ParseFloat(parts[1], 64) // The pattern has checked it.
-		base := map[bool]float64{false: 1000, true: 1024}[parts[3] != ""]
-		if parts[2] != "" {
-			rate *= math.Pow(base, float64(1+strings.Index("kmg", strings.ToLower(parts[2]))))
-		}
-		if rate >= 1 && rate <= 1e12 {
-			return int64(rate), nil
-		}
-	}
-	return 0, fmt.Errorf("--throttle %q: want bytes a second, from 1 to 1000GB, such as 500kB, 50MB or 1GiB", text)
 }
 
 type operationPlan struct {

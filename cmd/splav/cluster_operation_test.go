@@ -6,19 +6,6 @@ import (
 	"testing"
 )
 
-func TestParseRate(t *testing.T) {
-	for text, want := range map[string]int64{"": 0, "1500": 1500, "50MB": 50e6, "50 mb/s": 50e6, "1.5k": 1500, "2MiB": 2 << 20, "1GiB/s": 1 << 30} {
-		if got, err := parseRate(text); got != want || err != nil {
-			t.Errorf("%q: got %d (%v), want %d", text, got, err, want)
-		}
-	}
-	for _, text := range []string{"0", "-1", "fast", "1TB", "2000GB", "1,5MB", "MB"} {
-		if got, err := parseRate(text); err == nil {
-			t.Errorf("%q is read as %d", text, got)
-		}
-	}
-}
-
 func TestGrowAndShrinkFromTheCommandLine(t *testing.T) {
 	t.Parallel()
 	port := freePorts(t, 4)

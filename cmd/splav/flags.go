@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -73,4 +75,26 @@ func parseAssignments(assignments []string) (map[string]string, error) {
 // separator reads a --key-separator. A tab is hard to type, so \t stands for it.
 func separator(text string) []byte {
 	return []byte(strings.ReplaceAll(text, `\t`, "\t"))
+}
+
+func explainFlagError(cmd *cobra.Command, err error) error {
+	if words := cmd.Flags().Args(); cmd.HasSubCommands() && len(words) > 0 {
+		return cmd.RunE(cmd, words) // the flag is unknown because the command is
+	}
+	invalid, aboutValue := errors.AsType[*pflag.InvalidValueError](err)
+	if malformed, numeric := errors.AsType[*strconv.NumError](err); aboutValue && numeric {
+		problem := "want a whole number"
+		switch {
+		case errors.Is(err, strconv.ErrRange):
+			problem = "the number is out of range"
+		case malformed.Func == "ParseUint":
+			problem += ", 0 or more"
+		case malformed.Func == "ParseBool":
+			problem = "want true or false"
+		}
+		err = fmt.Errorf("--%s %q: %s", invalid.GetFlag().Name, invalid.GetValue(), problem)
+	} else if aboutValue {
+		err = fmt.Errorf("--%s %q: %w", invalid.GetFlag().Name, invalid.GetValue(), invalid.Unwrap())
+	}
+	return fmt.Errorf("%w\nSee `%s --help`", err, cmd.CommandPath())
 }

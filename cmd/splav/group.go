@@ -67,12 +67,7 @@ func (d deletedGroup) print(p *page) {
 	if len(d.Topics) > 0 {
 		what += ", with its offsets in " + strings.Join(d.Topics, ", ")
 	}
-	if d.Executed {
-		p.line("Deleted " + what + ".")
-		return
-	}
-	p.line("Would delete " + what + ".")
-	p.line(executeHint)
+	p.deletion(what+".", d.Executed)
 }
 
 func newGroupDeleteCommand() *cobra.Command {

@@ -44,6 +44,20 @@ func (p *page) row(cells ...string) {
 
 func (p *page) line(text string) { fmt.Fprintln(p.columns, printable(text)) }
 
+// deletion says what was deleted, or would be.
+func (p *page) deletion(what string, executed bool) {
+	p.outcome("Deleted", "Would delete", what, executed)
+}
+
+func (p *page) outcome(did, would, what string, executed bool) {
+	if executed {
+		p.line(did + " " + what)
+		return
+	}
+	p.line(would + " " + what)
+	p.line(executeHint)
+}
+
 // printable escapes whatever a terminal would act on instead of showing.
 func printable(text string) string { return escape(text, "") }
 

@@ -119,5 +119,3 @@ func interruptible(ctx context.Context, input io.Reader) io.ReadCloser {
 	}()
 	return reader
 }
-
-var errInterrupted = errors.New("interrupted")

@@ -19,12 +19,6 @@ func newQueueCommand() *cobra.Command {
 		newParentCommand("dead", "List and retry the jobs that were given up", newDeadListCommand(), newDeadRetryCommand()))
 }
 
-// waitFlag is a duration that may be in days.
-type waitFlag struct{ *console.Wait }
-
-func (w waitFlag) Set(text string) error { return w.UnmarshalText([]byte(text)) }
-func (w waitFlag) Type() string          { return "duration" }
-
 func joinWaits(waits []console.Wait) string {
 	texts := make([]string, len(waits))
 	for i, wait := range waits {
@@ -136,12 +130,7 @@ func (d deletedQueue) print(p *page) {
 	if d.Jobs != nil {
 		what = fmt.Sprintf("queue %s, with %s and %s.", d.Queue, count(*d.Jobs, "unsettled job"), count(*d.Dead, "dead letter"))
 	}
-	if d.Executed {
-		p.line("Deleted " + what)
-		return
-	}
-	p.line("Would delete " + what)
-	p.line(executeHint)
+	p.deletion(what, d.Executed)
 }
 
 func newQueueDeleteCommand() *cobra.Command {

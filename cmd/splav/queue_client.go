@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -102,6 +103,7 @@ func getting(path string) queueCall { return queueCall{http.MethodGet, path, 2 *
 
 // callQueue repeats a call that may be repeated until it is answered or ctx ends.
 func callQueue[Reply, Request any](ctx context.Context, c *queueClient, call queueCall, request Request) (reply Reply, err error) {
+	defer func() { err = adviseOnQueue(err) }()
 	for failures := 1; ; failures++ {
 		var node *apiClient
 		if node, err = c.current(ctx); err == nil {
@@ -124,23 +126,16 @@ func callQueue[Reply, Request any](ctx context.Context, c *queueClient, call que
 	}
 }
 
-// queueReporting is reporting for a command that asks the HTTP API.
+// queueReporting is asking over the queues' HTTP API.
 func queueReporting(cmd *cobra.Command, ask func(ctx context.Context, c *queueClient, args []string) (report, error)) *cobra.Command {
-	flags := addClientFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := flags.connectQueues(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return flags.within(cmd.Context(), func(ctx context.Context) error {
-			r, err := ask(ctx, c, args)
-			if err != nil {
-				return err
-			}
-			return printReport(cmd.OutOrStdout(), r, flags.json)
-		})
+	return asking(cmd, (*clientFlags).connectQueues, ask)
+}
+
+func adviseOnQueue(err error) error {
+	if refused, ok := errors.AsType[*console.Error](err); ok && refused.Kafka == kerr.UnknownTopicOrPartition.Message {
+		return fmt.Errorf("%w; see `splav queue list`", err)
 	}
-	return cmd
+	return err
 }
 
 // prepare is for a command that may run for long: it checks that the queue exists, and learns of other nodes.

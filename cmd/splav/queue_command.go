@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -28,6 +29,13 @@ type jobCommand struct {
 	stdout, stderr io.Writer
 }
 
+// isWorkersOwn keeps the worker's credentials from its jobs. Any of splav's
+// variables may hold a secret or lead to one, so only those that find the cluster pass.
+func isWorkersOwn(assignment string) bool {
+	name, _, _ := strings.Cut(assignment, "=")
+	return strings.HasPrefix(name, "SPLAV_") && !slices.Contains([]string{"SPLAV_BROKERS", "SPLAV_TLS", "SPLAV_TLS_CA"}, name)
+}
+
 // run returns why the job failed, or "" if it did not. An error means that the command cannot be started.
 func (c *jobCommand) run(queue string, job console.Job) (reason string, err error) {
 	ctx := context.Background()
@@ -40,7 +48,7 @@ func (c *jobCommand) run(queue string, job console.Job) (reason string, err erro
 	var complaint lastLine
 	cmd := exec.CommandContext(ctx, c.args[0], c.args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(value), c.stdout, io.MultiWriter(&complaint, c.stderr)
-	cmd.Env = append(os.Environ(), "SPLAV_JOB_QUEUE="+queue, "SPLAV_JOB_ID="+job.ID, "SPLAV_JOB_ATTEMPT="+number(job.Attempts))
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), isWorkersOwn), "SPLAV_JOB_QUEUE="+queue, "SPLAV_JOB_ID="+job.ID, "SPLAV_JOB_ATTEMPT="+number(job.Attempts))
 	// In a process group of its own, the job is spared a terminal's interrupt, and can be ended with all that it started.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	timedOut := false

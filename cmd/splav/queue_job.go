@@ -4,19 +4,13 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"time"
+	"net/url"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"splav/console"
 )
-
-func moment(at time.Time) string {
-	if at.IsZero() {
-		return ""
-	}
-	return at.Local().Format(time.RFC3339)
-}
 
 type shownJob console.Job
 
@@ -46,18 +40,31 @@ func newQueueShowCommand() *cobra.Command {
 }
 
 type cancelledJob struct {
-	Cancelled string `json:"cancelled"`
+	Job      shownJob `json:"job"`
+	Executed bool     `json:"executed"`
 }
 
-func (c cancelledJob) print(p *page) { p.line("Cancelled job " + c.Cancelled + ".") }
+func (c cancelledJob) print(p *page) {
+	if !c.Executed {
+		c.Job.print(p)
+		p.line("")
+	}
+	p.outcome("Cancelled", "Would cancel", "job "+c.Job.ID+".", c.Executed)
+}
 
 func newQueueCancelCommand() *cobra.Command {
-	return queueReporting(&cobra.Command{
+	cmd := &cobra.Command{
 		Use: "cancel QUEUE JOB", Short: "Settle a job without running it", Args: arguments(2, 2),
-		Example: "  splav queue cancel emails 0-42",
-	}, func(ctx context.Context, c *queueClient, args []string) (report, error) {
-		_, err := callQueue[console.None](ctx, c, queueCall{method: http.MethodDelete, path: queuePath(args[0], "jobs", args[1])}, console.None{})
-		return cancelledJob{args[1]}, err
+		Example: "  splav queue cancel emails 0-42 --execute",
+	}
+	execute := addExecuteFlag(cmd)
+	return queueReporting(cmd, func(ctx context.Context, c *queueClient, args []string) (report, error) {
+		path := queuePath(args[0], "jobs", args[1])
+		job, err := callQueue[shownJob](ctx, c, getting(path), console.None{})
+		if err == nil && *execute {
+			_, err = callQueue[console.None](ctx, c, queueCall{method: http.MethodDelete, path: path}, console.None{})
+		}
+		return cancelledJob{job, *execute}, err
 	})
 }
 
@@ -99,19 +106,49 @@ func newDeadListCommand() *cobra.Command {
 	})
 }
 
-type retriedLetters console.Retried
+type retriedLetters struct {
+	Retried  int64 `json:"retried"`
+	Executed bool  `json:"executed"`
+}
 
-func (r retriedLetters) print(p *page) { p.line("Retried " + count(r.Retried, "dead letter") + ".") }
+func (r retriedLetters) print(p *page) {
+	p.outcome("Retried", "Would retry", count(r.Retried, "dead letter")+".", r.Executed)
+}
 
 func newDeadRetryCommand() *cobra.Command {
-	return queueReporting(&cobra.Command{
+	cmd := &cobra.Command{
 		Use: "retry QUEUE [ID...]", Short: "Make dead letters jobs again, with fresh attempts", Args: arguments(1, 1+console.MaxJobsPerCall),
 		Long: `Make dead letters jobs again, with fresh attempts: those whose ids are given, or all.
 Other groups that read the queue's topic do not get them again.`,
-		Example: `  splav queue dead retry emails 0-7
-  splav queue dead retry emails`,
-	}, func(ctx context.Context, c *queueClient, args []string) (report, error) {
-		retry := console.Retry{IDs: args[1:], All: len(args) == 1}
-		return callQueue[retriedLetters](ctx, c, queueCall{method: http.MethodPost, path: queuePath(args[0], "dead", "retry")}, retry)
+		Example: `  splav queue dead retry emails 0-7 --execute
+  splav queue dead retry emails --execute`,
+	}
+	execute := addExecuteFlag(cmd)
+	return queueReporting(cmd, func(ctx context.Context, c *queueClient, args []string) (report, error) {
+		name, ids := args[0], args[1:]
+		if !*execute {
+			return c.planRetry(ctx, name, ids)
+		}
+		call := queueCall{method: http.MethodPost, path: queuePath(name, "dead", "retry")}
+		done, err := callQueue[console.Retried](ctx, c, call, console.Retry{IDs: ids, All: len(ids) == 0})
+		return retriedLetters{int64(done.Retried), true}, err
 	})
+}
+
+func (c *queueClient) planRetry(ctx context.Context, name string, ids []string) (report, error) {
+	if len(ids) == 0 {
+		stats, err := c.stats(ctx, name)
+		return retriedLetters{Retried: stats.Dead}, err
+	}
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	for _, id := range ids {
+		found, err := callQueue[console.DeadLetters](ctx, c, getting(queuePath(name, "dead")+"?max=1&from="+url.QueryEscape(id)), console.None{})
+		if err != nil {
+			return nil, err
+		}
+		if len(found.Jobs) == 0 || found.Jobs[0].ID != id {
+			return nil, fmt.Errorf("%s has no dead letter %s; see `splav queue dead list %[1]s`", name, id)
+		}
+	}
+	return retriedLetters{Retried: int64(len(ids))}, nil
 }

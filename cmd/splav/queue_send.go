@@ -59,8 +59,9 @@ the first job has that id, the second ID#2, and so on.`,
   splav queue send thumbnails --priority 200 --whole < photo.jpg`,
 	}
 	s := &jobSender{flags: addClientFlags(cmd)}
-	cmd.Flags().StringVar(&s.template.Delay, "delay", "", "keep the jobs from workers for this `duration`, such as 90s or 7d")
-	cmd.Flags().StringVar(&s.template.TTL, "ttl", "", "dead-letter a job instead of delivering it after this `duration`")
+	var delay, ttl console.Wait
+	cmd.Flags().Var(waitFlag{&delay}, "delay", "keep the jobs from workers for this `duration`, such as 90s or 7d")
+	cmd.Flags().Var(waitFlag{&ttl}, "ttl", "dead-letter a job instead of delivering it after this `duration`")
 	cmd.Flags().StringVar(&s.template.IdempotencyKey, "id", "", "make one job of all that are sent with this id")
 	cmd.Flags().BoolVar(&s.whole, "whole", false, "send all of the input, byte for byte, as one job")
 	priority := cmd.Flags().Uint8("priority", 0, "from 0 to 255; the highest goes first")
@@ -69,6 +70,12 @@ the first job has that id, the second ID#2, and so on.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if cmd.Flags().Changed("id") && s.template.IdempotencyKey == "" {
 			return errors.New("--id is empty")
+		}
+		if delay > 0 {
+			s.template.Delay = delay.String()
+		}
+		if cmd.Flags().Changed("ttl") {
+			s.template.TTL = ttl.String()
 		}
 		if *priority > 0 {
 			s.template.Priority = new(int64(*priority))

@@ -50,7 +50,8 @@ func newQueueWorkCommand() *cobra.Command {
 the job; any other has it tried again after its back-off. The job's lock is renewed for as
 long as the command runs. No shell is involved, and nothing of a job becomes an argument.
 
-The command's environment has SPLAV_JOB_QUEUE, SPLAV_JOB_ID and SPLAV_JOB_ATTEMPT.
+The command's environment has SPLAV_JOB_QUEUE, SPLAV_JOB_ID and SPLAV_JOB_ATTEMPT, and of the
+worker's SPLAV_ variables only SPLAV_BROKERS, SPLAV_TLS and SPLAV_TLS_CA.
 SIGTERM or an interrupt lets the running jobs finish. With --json, standard output has a
 line for each delivery, and the command's own goes to standard error.`,
 		Example: `  splav queue work emails --concurrency 8 --job-timeout 5m -- ./send-email --verbose

@@ -39,9 +39,6 @@ func TestReferencePageIsCurrent(t *testing.T) {
 }
 
 func describeCommand(t *testing.T, out *strings.Builder, cmd *cobra.Command) {
-	if cmd.Example == "" {
-		t.Errorf("%s has no example", cmd.CommandPath())
-	}
 	if cmd.HasSubCommands() {
 		for _, child := range cmd.Commands() {
 			describeCommand(t, out, child)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -39,7 +40,7 @@ func askRegistry[Reply any](ctx context.Context, r registryClient, method, path 
 
 func (r registryClient) ByID(ctx context.Context, id int32) (serde.Definition, error) {
 	definition, err := askRegistry[serde.Definition](ctx, r, http.MethodGet, "/schemas/ids/"+number(id))
-	if refused, ok := errors.AsType[*console.Error](err); ok && refused.Code == int(schema.SchemaNotFound) {
+	if hasRegistryCode(err, schema.SchemaNotFound) {
 		err = serde.ErrUnknownID
 	}
 	return definition, err
@@ -49,24 +50,20 @@ func (r registryClient) ByVersion(ctx context.Context, subject string, version i
 	return askRegistry[serde.Definition](ctx, r, http.MethodGet, versionPath(subject, number(version))+"?deleted=true")
 }
 
-// registryCommand makes cmd a command that asks the registry and prints a report,
-// also beside an error.
+// registryCommand is asking over the registry's API.
 func registryCommand(cmd *cobra.Command, ask func(ctx context.Context, r registryClient, args []string) (report, error)) *cobra.Command {
-	flags := addClientFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		api, err := flags.connectAPI(cmd.Context())
-		if err != nil {
-			return err
+	return asking(cmd, (*clientFlags).connectAPI, func(ctx context.Context, api *apiClient, args []string) (report, error) {
+		r, err := ask(ctx, registryClient{api}, args)
+		if hasRegistryCode(err, schema.SubjectNotFound, schema.VersionNotFound, schema.SchemaNotFound) {
+			err = fmt.Errorf("%w; see `splav schema list`", err)
 		}
-		return flags.within(cmd.Context(), func(ctx context.Context) error {
-			r, err := ask(ctx, registryClient{api}, args)
-			if r == nil {
-				return err
-			}
-			return cmp.Or(printReport(cmd.OutOrStdout(), r, flags.json), err)
-		})
-	}
-	return cmd
+		return r, err
+	})
+}
+
+func hasRegistryCode(err error, codes ...schema.Code) bool {
+	refused, ok := errors.AsType[*console.Error](err)
+	return ok && slices.Contains(codes, schema.Code(refused.Code))
 }
 
 type listedSchema struct {
@@ -101,7 +98,7 @@ func newSchemaListCommand() *cobra.Command {
 		listed := schemaList{}
 		for offset, limit := 0, 1000; ; {
 			versions, err := askRegistry[[]schema.Version](ctx, r, http.MethodGet, fmt.Sprintf("/schemas?%s&offset=%d&limit=%d", query.Encode(), offset, limit))
-			if refused, ok := errors.AsType[*console.Error](err); ok && refused.Code == int(schema.NotPermitted) && limit > 1 {
+			if hasRegistryCode(err, schema.NotPermitted) && limit > 1 {
 				limit /= 10 // the page was too large
 				continue
 			} else if err != nil {
@@ -156,41 +153,5 @@ func newSchemaGetCommand() *cobra.Command {
 		}
 		shown.ID, shown.Type = cmp.Or(shown.ID, *id), shown.Type.Name()
 		return shown, nil
-	})
-}
-
-type deletedSchemas struct {
-	Subject   string  `json:"subject"`
-	Versions  []int32 `json:"versions"`
-	Permanent bool    `json:"permanent"`
-}
-
-func (d deletedSchemas) print(p *page) {
-	how := "; records that use them can still be read."
-	if d.Permanent {
-		how = " permanently."
-	}
-	p.line(fmt.Sprintf("Deleted %s (%s) of %s%s", count(len(d.Versions), "version"), numbers(d.Versions), d.Subject, how))
-}
-
-func newSchemaDeleteCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "delete SUBJECT [VERSION]", Short: "Delete a subject, or one version", Args: arguments(1, 2),
-		Long: `Delete a subject, or one version. The ids still resolve, so records stay readable.
-A second delete with --permanent removes the schemas for good.`,
-		Example: "  splav schema delete orders-value 1\n  splav schema delete orders-value 1 --permanent",
-	}
-	permanent := cmd.Flags().Bool("permanent", false, "remove what has been deleted before; records that use it become unreadable")
-	return registryCommand(cmd, func(ctx context.Context, r registryClient, args []string) (_ report, err error) {
-		deleted, query := deletedSchemas{args[0], make([]int32, 1), *permanent}, fmt.Sprintf("?permanent=%t", *permanent)
-		if len(args) == 1 {
-			deleted.Versions, err = askRegistry[[]int32](ctx, r, http.MethodDelete, subjectPath(args[0])+query)
-		} else {
-			deleted.Versions[0], err = askRegistry[int32](ctx, r, http.MethodDelete, versionPath(args[0], args[1])+query)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return deleted, nil
 	})
 }

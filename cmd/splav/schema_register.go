@@ -107,18 +107,27 @@ func newSchemaRegisterCommand() *cobra.Command {
 			return nil, err
 		}
 		path := fmt.Sprintf("%s/versions?normalize=%t", subjectPath(args[0]), file.normalize)
-		registered, err := callAPI[registeredSchema](ctx, r.api, http.MethodPost, path, definition)
-		if err != nil {
-			return nil, err
-		}
-		return registered, nil
+		return callAPI[registeredSchema](ctx, r.api, http.MethodPost, path, definition)
 	})
 }
 
-type checkedSchema console.Compatibility
+type checkedSchema struct {
+	console.Compatibility
+	// NewSubject means that there was nothing to compare with, as after a slip in the name.
+	NewSubject bool `json:"new_subject"`
+}
+
+func (c checkedSchema) failure() error {
+	if !c.Compatible {
+		return errors.New("the schema is not compatible")
+	}
+	return nil
+}
 
 func (c checkedSchema) print(p *page) {
-	if c.Compatible {
+	if c.NewSubject {
+		p.line("The schema is valid, but was compared with nothing: there is no such subject yet.")
+	} else if c.Compatible {
 		p.line("The schema is compatible.")
 	}
 	for _, message := range c.Messages {
@@ -139,12 +148,13 @@ func newSchemaCheckCommand() *cobra.Command {
 		}
 		path := fmt.Sprintf("/compatibility%s/versions?verbose=true&normalize=%t", subjectPath(args[0]), file.normalize)
 		checked, err := callAPI[checkedSchema](ctx, r.api, http.MethodPost, path, definition)
-		switch {
-		case err != nil:
-			return nil, err
-		case !checked.Compatible:
-			return checked, errors.New("the schema is not compatible")
+		if err != nil || !checked.Compatible {
+			return checked, err
 		}
-		return checked, nil
+		_, err = askRegistry[[]int32](ctx, r, http.MethodGet, subjectPath(args[0])+"/versions?limit=1")
+		if checked.NewSubject = hasRegistryCode(err, schema.SubjectNotFound); checked.NewSubject {
+			err = nil
+		}
+		return checked, err
 	})
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"splav/admin"
+	"splav/settings"
 )
 
 func newTopicCommand() *cobra.Command {
@@ -121,6 +124,7 @@ type deletedTopic struct {
 	Topic      string `json:"topic"`
 	Partitions int    `json:"partitions"`
 	Records    *int64 `json:"records"` // nil if a partition is offline
+	Queue      bool   `json:"queue"`
 	Executed   bool   `json:"executed"`
 }
 
@@ -129,13 +133,11 @@ func (d deletedTopic) print(p *page) {
 	if d.Records != nil {
 		records = count(*d.Records, "record")
 	}
-	what := fmt.Sprintf("topic %s, with %s in %s.", d.Topic, records, count(d.Partitions, "partition"))
-	if d.Executed {
-		p.line("Deleted " + what)
-		return
+	if d.Queue {
+		p.line("This is a queue's topic. Unlike `splav queue delete`, deleting it leaves the queue's dead letters behind.")
 	}
-	p.line("Would delete " + what)
-	p.line(executeHint)
+	what := fmt.Sprintf("topic %s, with %s in %s.", d.Topic, records, count(d.Partitions, "partition"))
+	p.deletion(what, d.Executed)
 }
 
 func newTopicDeleteCommand() *cobra.Command {
@@ -151,6 +153,8 @@ func newTopicDeleteCommand() *cobra.Command {
 			return nil, err
 		}
 		plan := deletedTopic{Topic: topic.Topic, Partitions: len(topic.Partitions), Executed: *execute}
+		configs, _ := s.topicConfigs(ctx, topic.Topic) // whoever may delete it need not be allowed to see them
+		plan.Queue = slices.ContainsFunc(configs, func(c kadm.Config) bool { return c.Key == settings.QueueConfig && c.MaybeValue() == "true" })
 		if e := s.AvailableExtent(ctx, topic.Topic); len(e.End) == len(topic.Partitions) {
 			plan.Records = new(e.Records())
 		}

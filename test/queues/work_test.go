@@ -93,7 +93,7 @@ func TestPoisonJobDiesAndCostsItsNeighboursNothing(t *testing.T) {
 	if !strings.Contains(letter.Reason, "exit status 7: cannot digest") {
 		t.Errorf("it died of %q", letter.Reason)
 	}
-	q.run("", "dead retry", letter.ID)
+	q.run("", "dead retry", letter.ID, "--execute")
 	again := q.poll(q.shareConsumer())
 	wantEqual(t, "the retried job", string(again.Value)+"#"+strconv.Itoa(int(again.DeliveryCount())), "poison#1")
 }
