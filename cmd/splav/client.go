@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -63,11 +64,11 @@ func (f *clientFlags) addresses() []string {
 }
 
 func addClientFlags(cmd *cobra.Command) *clientFlags {
-	f := &clientFlags{given: cmd.Flags()}
+	f := &clientFlags{given: cmd.Flags(), timeout: 30 * time.Second}
 	f.secure.add(cmd.Flags())
 	cmd.Flags().StringVarP(&f.brokers, "brokers", "b", defaultBrokers, "`addresses` of any nodes, separated by commas")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON")
-	cmd.Flags().DurationVar(&f.timeout, "timeout", 30*time.Second, "how long to wait for the cluster")
+	cmd.Flags().Var(durationFlag(&f.timeout), "timeout", "how long to wait for the cluster")
 	return f
 }
 
@@ -138,6 +139,9 @@ func (f *clientFlags) connect(ctx context.Context) (*session, error) {
 			return newSession(client), err
 		}
 	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil, errInterrupted
+	}
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, fmt.Errorf("no answer from %s within %v\nA node answers only once it has found its peers; its log says what it waits for", f.brokers, wait)
 	}
@@ -175,24 +179,42 @@ func (f *clientFlags) within(ctx context.Context, exchange func(context.Context)
 	return err
 }
 
-// reporting makes cmd a client command that asks the cluster and prints a report.
-func reporting(cmd *cobra.Command, ask func(ctx context.Context, s *session, args []string) (report, error)) *cobra.Command {
+// asking makes cmd a client command that connects, asks the cluster and prints a report.
+func asking[Client any](cmd *cobra.Command, connect func(*clientFlags, context.Context) (Client, error),
+	ask func(ctx context.Context, c Client, args []string) (report, error),
+) *cobra.Command {
 	flags := addClientFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, err := flags.connect(cmd.Context())
+		client, err := connect(flags, cmd.Context())
 		if err != nil {
-			return err
+			return orInterrupted(cmd.Context(), err)
 		}
-		defer s.Close()
-		return flags.within(cmd.Context(), func(ctx context.Context) error {
-			r, err := ask(ctx, s, args)
-			if err != nil {
-				return err
-			}
-			return printReport(cmd.OutOrStdout(), r, flags.json)
+		var r report
+		err = flags.within(cmd.Context(), func(ctx context.Context) (err error) {
+			r, err = ask(ctx, client, args)
+			return err
 		})
+		if err != nil {
+			return orInterrupted(cmd.Context(), err)
+		}
+		err = printReport(cmd.OutOrStdout(), r, flags.json)
+		if v, judges := r.(verdict); judges {
+			return cmp.Or(v.failure(), err)
+		}
+		return err
 	}
 	return cmd
+}
+
+// A verdict is a report that may also make its command fail.
+type verdict interface{ failure() error }
+
+// reporting is asking over the Kafka protocol.
+func reporting(cmd *cobra.Command, ask func(ctx context.Context, s *session, args []string) (report, error)) *cobra.Command {
+	return asking(cmd, (*clientFlags).connect, func(ctx context.Context, s *session, args []string) (report, error) {
+		defer s.Close()
+		return ask(ctx, s, args)
+	})
 }
 
 // isDeletion reports whether err, about a topic that did exist, means that it is gone.

@@ -62,10 +62,16 @@ func sourceName(source kmsg.ConfigSource) string {
 func (s *session) configs(ctx context.Context, r resource) ([]kmsg.DescribeConfigsResponseResourceConfig, error) {
 	request := &kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: r.kind, ResourceName: r.name}}}
 	response, err := request.RequestWith(ctx, s.raw)
+	if err != nil && r.own == "node" {
+		return nil, fmt.Errorf("configs of %s: %w; see `splav cluster status`", r.label, err)
+	}
 	if err != nil || len(response.Resources) != 1 {
 		return nil, fmt.Errorf("configs of %s: %w", r.label, cmp.Or(err, errNoAnswer))
 	}
 	described := response.Resources[0]
+	if described.ErrorCode == kerr.UnknownTopicOrPartition.Code {
+		return nil, fmt.Errorf("topic %q %w", r.name, admin.ErrNoTopic)
+	}
 	return described.Configs, replyError(described.ErrorCode, described.ErrorMessage)
 }
 

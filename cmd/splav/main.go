@@ -20,19 +20,38 @@ func main() {
 	signal.Ignore(syscall.SIGPIPE)
 
 	err := newRootCommand().ExecuteContext(ctx)
-	if err != nil && !errors.Is(err, syscall.EPIPE) {
-		if status, only := errors.AsType[exitStatus](err); only {
-			os.Exit(int(status))
-		}
-		fmt.Fprintln(os.Stderr, "splav:", printableLines(err.Error()))
-		os.Exit(1)
+	if err == nil || errors.Is(err, syscall.EPIPE) {
+		return
 	}
+	if status, only := errors.AsType[exitStatus](err); only {
+		os.Exit(int(status))
+	}
+	fmt.Fprintln(os.Stderr, "splav:", printableLines(err.Error()))
+	if ctx.Err() != nil && (errors.Is(err, errInterrupted) || errors.Is(err, context.Canceled)) {
+		os.Exit(interruptedStatus)
+	}
+	os.Exit(1)
+}
+
+// interruptedStatus is what a shell reports for a command that Ctrl-C ended.
+const interruptedStatus = 130
+
+var errInterrupted = errors.New("interrupted")
+
+// orInterrupted names the signal as the cause of a failure that follows it.
+func orInterrupted(ctx context.Context, err error) error {
+	if err != nil && errors.Is(ctx.Err(), context.Canceled) {
+		return errInterrupted
+	}
+	return err
 }
 
 func newRootCommand() *cobra.Command {
 	root := newParentCommand("splav", "A replicated log server that speaks the Kafka protocol",
 		newServeCommand(), newDevCommand(), newTopicCommand(), newProduceCommand(), newConsumeCommand(),
-		newGroupCommand(), newQueueCommand(), newTransactionCommand(), newSchemaCommand(), newQuotaCommand(), newConfigCommand(), newUserCommand(), newACLCommand(), newClusterCommand(), newDoctorCommand(), newBackupCommand(), newRestoreCommand(), newLogCommand(), newBenchCommand(), newVersionCommand())
+		newGroupCommand(), newQueueCommand(), newTransactionCommand(), newSchemaCommand(), newQuotaCommand(),
+		newConfigCommand(), newUserCommand(), newACLCommand(), newClusterCommand(), newDoctorCommand(),
+		newBackupCommand(), newRestoreCommand(), newLogCommand(), newBenchCommand(), newVersionCommand())
 	root.Example = `  splav dev
   splav topic create orders --partitions 4
   echo hello | splav produce orders
@@ -40,9 +59,7 @@ func newRootCommand() *cobra.Command {
 	root.Version = currentBuild().Version
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd.Flags()) }
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nSee `%s --help`", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(explainFlagError)
 	return root
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"splav/admin"
 	"splav/quota"
@@ -48,31 +49,65 @@ func newQuotaSetCommand() *cobra.Command {
 		Use: "set", Short: "Set the quota of a user, a client id, or both together", Args: arguments(0, 0),
 		Long: `Set the quota of a user, a client id, or both together. Each node allows the whole rate.
 A default gives that rate to each user or client id that has no quota of its own.`,
-		Example: `  splav quota set --user alice --produce-rate 5000000
-  splav quota set --default-user --produce-rate 1000000 --fetch-rate 2000000`,
+		Example: `  splav quota set --user alice --produce-rate 5MB
+  splav quota set --default-user --produce-rate 1MB --fetch-rate 2MB`,
 	}
 	entity := addEntityFlags(cmd)
-	cmd.Flags().Uint64("produce-rate", 0, "`bytes` a second that may be produced; 0 removes the quota")
-	cmd.Flags().Uint64("fetch-rate", 0, "`bytes` a second that may be fetched; 0 removes the quota")
+	var produceRate, fetchRate rateFlag
+	cmd.Flags().Var(&produceRate, "produce-rate", "`bytes` a second that may be produced, such as 5MB; 0 removes the quota")
+	cmd.Flags().Var(&fetchRate, "fetch-rate", "`bytes` a second that may be fetched; 0 removes the quota")
 	cmd.MarkFlagsOneRequired("produce-rate", "fetch-rate")
 	return reporting(cmd, func(ctx context.Context, s *session, _ []string) (report, error) {
 		var ops []kadm.AlterClientQuotaOp
-		for flag, key := range map[string]string{"produce-rate": quota.ProduceRate, "fetch-rate": quota.FetchRate} {
-			if rate, _ := cmd.Flags().GetUint64(flag); cmd.Flags().Changed(flag) {
+		set := func(flag, key string, rate rateFlag) {
+			if cmd.Flags().Changed(flag) {
 				ops = append(ops, kadm.AlterClientQuotaOp{Key: key, Value: float64(rate), Remove: rate == 0})
 			}
 		}
+		set("produce-rate", quota.ProduceRate, produceRate)
+		set("fetch-rate", quota.FetchRate, fetchRate)
 		return s.alterQuota(ctx, entity(), ops)
 	})
 }
 
+type deletedQuota struct {
+	quotaRow
+	Executed bool `json:"executed"`
+}
+
+func (d deletedQuota) print(p *page) {
+	quotaList{d.quotaRow}.print(p)
+	p.line("")
+	p.deletion("this quota.", d.Executed)
+}
+
 func newQuotaDeleteCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "delete", Short: "Remove both rates of a quota", Args: arguments(0, 0), Example: "  splav quota delete --user alice"}
-	entity := addEntityFlags(cmd)
+	cmd := &cobra.Command{Use: "delete", Short: "Remove both rates of a quota", Args: arguments(0, 0), Example: "  splav quota delete --user alice --execute"}
+	entity, execute := addEntityFlags(cmd), addExecuteFlag(cmd)
 	return reporting(cmd, func(ctx context.Context, s *session, _ []string) (report, error) {
-		return s.alterQuota(ctx, entity(), []kadm.AlterClientQuotaOp{{Key: quota.ProduceRate, Remove: true}, {Key: quota.FetchRate, Remove: true}})
+		var exactly []kadm.DescribeClientQuotaComponent
+		for _, part := range entity() {
+			match := kmsg.QuotasMatchTypeExact
+			if part.Name == nil {
+				match = kmsg.QuotasMatchTypeDefault
+			}
+			exactly = append(exactly, kadm.DescribeClientQuotaComponent{Type: part.Type, MatchName: part.Name, MatchType: match})
+		}
+		if len(exactly) == 0 {
+			return nil, errNoEntity
+		}
+		found, err := s.quotas(ctx, exactly...)
+		if err != nil || len(found) == 0 {
+			return nil, cmp.Or(err, errors.New("there is no such quota; see `splav quota list`"))
+		}
+		if *execute {
+			_, err = s.alterQuota(ctx, entity(), []kadm.AlterClientQuotaOp{{Key: quota.ProduceRate, Remove: true}, {Key: quota.FetchRate, Remove: true}})
+		}
+		return deletedQuota{found[0], *execute}, err
 	})
 }
+
+var errNoEntity = errors.New("say whose quota it is, with --user, --client-id, --default-user or --default-client-id")
 
 func addEntityFlags(cmd *cobra.Command) func() kadm.ClientQuotaEntity {
 	flags, kinds := cmd.Flags(), []string{quota.User, quota.ClientID}
@@ -98,7 +133,7 @@ func addEntityFlags(cmd *cobra.Command) func() kadm.ClientQuotaEntity {
 // alterQuota returns all quotas as they then are.
 func (s *session) alterQuota(ctx context.Context, entity kadm.ClientQuotaEntity, ops []kadm.AlterClientQuotaOp) (quotaList, error) {
 	if len(entity) == 0 {
-		return nil, errors.New("say whose quota it is, with --user, --client-id, --default-user or --default-client-id")
+		return nil, errNoEntity
 	}
 	results, err := s.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{{Entity: entity, Ops: ops}})
 	for _, result := range results {
@@ -110,8 +145,9 @@ func (s *session) alterQuota(ctx context.Context, entity kadm.ClientQuotaEntity,
 	return s.quotas(ctx)
 }
 
-func (s *session) quotas(ctx context.Context) (quotaList, error) {
-	described, err := s.DescribeClientQuotas(ctx, false, nil)
+// quotas lists them all, or the one of exactly this entity.
+func (s *session) quotas(ctx context.Context, entity ...kadm.DescribeClientQuotaComponent) (quotaList, error) {
+	described, err := s.DescribeClientQuotas(ctx, len(entity) > 0, entity)
 	if err != nil {
 		return nil, fmt.Errorf("listing the quotas: %w", err)
 	}

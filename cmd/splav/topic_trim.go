@@ -39,12 +39,7 @@ func (t trimPlan) print(p *page) {
 	}
 	p.line("")
 	what := fmt.Sprintf("%s of topic %s before %s, leaving %d.", count(t.Deleted, "record"), t.Topic, t.Before, t.Kept)
-	if t.Executed {
-		p.line("Deleted " + what)
-		return
-	}
-	p.line("Would delete " + what)
-	p.line(executeHint)
+	p.deletion(what, t.Executed)
 }
 
 func newTopicTrimCommand() *cobra.Command {

@@ -86,7 +86,7 @@ func (d describedTransaction) print(p *page) {
 	p.row("Coordinator", number(d.Coordinator))
 	p.row("Time-out", (time.Duration(d.TimeoutMs) * time.Millisecond).String())
 	if d.Started != nil {
-		p.row("Started", d.Started.Format(time.RFC3339))
+		p.row("Started", moment(*d.Started))
 	}
 	d.printPartitions(p)
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -90,7 +91,7 @@ and is salted before it is sent. A new user may do nothing: see ` + "`splav acl 
 		done, password := setUser{User: args[0]}, rand.Text()
 		if *generate {
 			done.Password = password
-		} else if password, err = newPassword(*path); err != nil {
+		} else if password, err = newPassword(cmd.Context(), *path, cmd.InOrStdin()); err != nil {
 			return nil, err
 		}
 		if *iterations < auth.MinIterations || *iterations > auth.MaxIterations {
@@ -128,14 +129,18 @@ func alterUser[Change any](changes []Change, send func([]Change) error) error {
 	return nil
 }
 
-func newPassword(path string) (string, error) {
+func newPassword(ctx context.Context, path string, stdin io.Reader) (string, error) {
 	if path != "" {
 		return readPasswordFile(path)
 	}
-	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
-		return "", errors.New("give the password with --new-password-file or through a pipe, or use --generate")
+	if file, ok := stdin.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
+			return "", errors.New("give the password with --new-password-file or through a pipe, or use --generate")
+		}
 	}
-	return readPassword(os.Stdin, "standard input")
+	input := interruptible(ctx, stdin)
+	defer input.Close()
+	return readPassword(input, "standard input")
 }
 
 func userRefusal(altered kadm.AlteredUserSCRAMs, err error) error {
@@ -151,12 +156,7 @@ type deletedUser struct {
 }
 
 func (d deletedUser) print(p *page) {
-	if d.Executed {
-		p.line(fmt.Sprintf("Deleted user %s. Its ACLs remain: see `splav acl delete --user`.", d.User))
-		return
-	}
-	p.line(fmt.Sprintf("Would delete user %s.", d.User))
-	p.line(executeHint)
+	p.deletion(fmt.Sprintf("user %s. Its ACLs remain: see `splav acl delete --user`.", d.User), d.Executed)
 }
 
 func newUserDeleteCommand() *cobra.Command {
