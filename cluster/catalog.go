@@ -23,6 +23,7 @@ func (c *Cluster) Catalog(image *Image, epochs map[[16]byte][]int32) *clusterpb.
 			continue
 		}
 		kept := &clusterpb.Topic{Id: topic.ID[:], Name: topic.Name, Internal: topic.Internal, Configs: topic.Configs, DefaultFactor: topic.DefaultFactor}
+		kept.FormerSizes = encodeSizes(topic.FormerSizes)
 		for index, epoch := range epochs[topic.ID] {
 			kept.Partitions = append(kept.Partitions, &clusterpb.Partition{Replicas: topic.Partitions[index].Replicas, BaseEpoch: epoch})
 		}

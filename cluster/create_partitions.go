@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -91,7 +92,9 @@ func (p *planner) grow(growth *clusterpb.Growth) error {
 	if err := checkGrowth(topic, growth.Total, len(growth.Assignments), len(growth.Assignments) > 0); err != nil {
 		return err
 	}
-	return p.extend(*topic, &clusterpb.Layout{
+	grown := *topic
+	grown.FormerSizes = append(slices.Clip(topic.FormerSizes), FormerSize{int32(len(topic.Partitions)), time.Now().UnixMilli()})
+	return p.extend(grown, &clusterpb.Layout{
 		Partitions:        growth.Total - int32(len(topic.Partitions)),
 		ReplicationFactor: int32(len(topic.Partitions[0].Replicas)),
 		Assignments:       growth.Assignments,

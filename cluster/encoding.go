@@ -101,7 +101,7 @@ func decodeShard(record *clusterpb.Shard) shard {
 func encodeTopic(topic *Topic) *clusterpb.Topic {
 	record := &clusterpb.Topic{
 		Id: topic.ID[:], Name: topic.Name, Internal: topic.Internal, Configs: topic.Configs, Version: topic.version,
-		DefaultFactor: topic.DefaultFactor, Restoring: topic.restoring,
+		DefaultFactor: topic.DefaultFactor, Restoring: topic.restoring, FormerSizes: encodeSizes(topic.FormerSizes),
 	}
 	record.Partitions = make([]*clusterpb.Partition, len(topic.Partitions))
 	for index, p := range topic.Partitions {
@@ -118,7 +118,7 @@ func encodeTopic(topic *Topic) *clusterpb.Topic {
 func decodeTopic(record *clusterpb.Topic) *Topic {
 	topic := &Topic{
 		ID: idFrom(record.Id), Name: record.Name, Internal: record.Internal, Configs: record.Configs, version: record.Version,
-		DefaultFactor: record.DefaultFactor, restoring: record.Restoring,
+		DefaultFactor: record.DefaultFactor, restoring: record.Restoring, FormerSizes: decodeSizes(record.FormerSizes),
 	}
 	topic.Partitions = make([]Partition, len(record.Partitions))
 	for index, p := range record.Partitions {

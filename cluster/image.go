@@ -81,6 +81,8 @@ type Topic struct {
 	Partitions []Partition
 	// DefaultFactor says that nobody chose the number of replicas.
 	DefaultFactor bool
+	// FormerSizes are oldest first.
+	FormerSizes []FormerSize
 
 	version uint64
 	// moving says that a partition has a Target, and restoring that all are still being filled.

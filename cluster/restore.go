@@ -175,7 +175,7 @@ func (p *planner) restoreTopic(saved *clusterpb.Topic) error {
 	}
 	topic := &Topic{
 		ID: idFrom(saved.Id), Name: saved.Name, Internal: saved.Internal, Configs: saved.Configs, Partitions: placed,
-		DefaultFactor: saved.DefaultFactor || had > nodes, version: p.nextVersion(), restoring: true,
+		DefaultFactor: saved.DefaultFactor || had > nodes, version: p.nextVersion(), restoring: true, FormerSizes: decodeSizes(saved.FormerSizes),
 	}
 	p.change.Topics = append(p.change.Topics, encodeTopic(topic))
 	p.touch(topic)

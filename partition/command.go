@@ -40,6 +40,7 @@ const (
 	targetScheduled        protowire.Number = 16
 	targetToken            protowire.Number = 17
 	targetTokenSerial      protowire.Number = 18
+	targetTokenPartitions  protowire.Number = 19
 )
 
 // maxTargetBytes is the most that one append adds to a header.
@@ -93,6 +94,7 @@ func (c *command) appendHeader(b []byte) []byte {
 		if t.jobs.Token != (ledger.Token{}) {
 			b = protowire.AppendBytes(protowire.AppendTag(b, targetToken, protowire.BytesType), t.jobs.Token[:])
 			b = appendNumber(b, targetTokenSerial, uint64(t.jobs.Serial))
+			b = appendNumber(b, targetTokenPartitions, uint64(t.jobs.Partitions))
 		}
 		b[start-1] = byte(len(b) - start) // below 128, so a varint of one byte
 	}
@@ -179,6 +181,8 @@ func (c *command) decodeTarget(encoded, batches []byte) (rest []byte, err error)
 			t.jobs.Token = ledger.Token(f.bytes)
 		case f.is(targetTokenSerial, protowire.VarintType):
 			t.jobs.Serial = int64(f.value)
+		case f.is(targetTokenPartitions, protowire.VarintType):
+			t.jobs.Partitions = int32(f.value)
 		default:
 			return nil, errors.New("unknown field in a target")
 		}

@@ -2,12 +2,10 @@ package queue
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"splav/cluster"
 	"splav/protocol"
@@ -47,28 +45,27 @@ func (e *Engine) Send(ctx context.Context, name string, jobs []NewJob) ([]Sent, 
 	if len(jobs) > MaxSend {
 		return nil, fmt.Errorf("%w: at most %d jobs can be sent at once, not %d", kerr.InvalidRequest, MaxSend, len(jobs))
 	}
-	sent, byPartition := make([]Sent, len(jobs)), map[int32][]outgoing{}
-	count, turn, bytes, now := uint32(len(topic.Partitions)), e.turn.Add(1), 0, nowMs()
-	byKey := kgo.StickyKeyPartitioner(nil).ForTopic(name)
+	sent, valid := make([]Sent, len(jobs)), make([]outgoing, 0, len(jobs))
+	bytes, now := 0, nowMs()
 	for i, job := range jobs {
 		o := outgoing{record: protocol.Record{Timestamp: now, Key: job.Key, Value: job.Value, Headers: protocol.EncodeHeaders(job.Headers)}, sent: &sent[i]}
 		if _, _, sent[i].Err = ledger.ParseTerms(o.record.Headers); len(job.ID) > MaxIDBytes {
 			sent[i].Err = fmt.Errorf("%w: a job's id has at most %d bytes", kerr.InvalidRequest, MaxIDBytes)
 		}
-		index := turn % count
 		if job.ID != "" {
 			o.token = ledger.NewToken(tokenOfID, []byte(job.ID))
-			index = binary.BigEndian.Uint32(o.token[:]) % count
-		}
-		if job.Key != nil {
-			index = uint32(byKey.Partition(&kgo.Record{Key: job.Key}, int(count)))
 		}
 		if bytes += o.bytes(); sent[i].Err == nil {
-			byPartition[int32(index)] = append(byPartition[int32(index)], o)
+			valid = append(valid, o)
 		}
 	}
 	if bytes > MaxSendBytes {
 		return nil, fmt.Errorf("%w: at most %d MiB can be sent at once", kerr.RecordListTooLarge, MaxSendBytes>>20)
+	}
+	r, byPartition := newRouter(topic, e.turn.Add(1)), map[int32][]outgoing{}
+	for _, o := range e.withoutEarlier(ctx, r, valid) {
+		index := r.route(&o, r.partitions)
+		byPartition[index] = append(byPartition[index], o)
 	}
 	var sends sync.WaitGroup
 	for index, jobs := range byPartition {
@@ -82,7 +79,7 @@ func (e *Engine) Send(ctx context.Context, name string, jobs []NewJob) ([]Sent, 
 func (e *Engine) sendTo(ctx context.Context, topic *cluster.Topic, index int32, jobs []outgoing) {
 	config := e.configOf(topic)
 	room := min(sendBatchBytes, config.MaxMessageBytes-protocol.BatchHeaderBytes)
-	batches := new(queuepb.Append)
+	batches := &queuepb.Append{Partitions: int32(len(topic.Partitions))}
 	var parts [][]outgoing
 	var records []protocol.Record
 	for rest := jobs; len(rest) > 0; rest = rest[len(records):] {

@@ -31,7 +31,9 @@ func (e *Engine) serve(ctx context.Context, request *queuepb.Request) (*queuepb.
 	}
 	switch kind := request.Kind.(type) {
 	case *queuepb.Request_Append:
-		reply.Results, err = appendJobs(ctx, s.partition, kind.Append.Batches)
+		reply.Results, err = appendJobs(ctx, s.partition, kind.Append)
+	case *queuepb.Request_Claim:
+		reply.Results, err = claimIDs(ctx, s.partition, kind.Claim)
 	case *queuepb.Request_Progress:
 		if err = s.partition.Barrier(ctx); err == nil {
 			reply.Counts, err = s.progress()
@@ -115,13 +117,13 @@ func commitEach[T any](ctx context.Context, items []T, change func(T) (*Commit, 
 }
 
 // appendJobs makes the checks of a produce request, except on dead letters.
-func appendJobs(ctx context.Context, p *partition.Partition, batches []*queuepb.Append_Batch) ([]*queuepb.Result, error) {
-	config, now := p.Config(), time.Now()
+func appendJobs(ctx context.Context, p *partition.Partition, request *queuepb.Append) ([]*queuepb.Result, error) {
+	config, now, batches := p.Config(), time.Now(), request.Batches
 	results := make([]*queuepb.Result, len(batches))
 	var appends []partition.Append
 	var asked []int
 	for i, sent := range batches {
-		a := partition.Append{Partition: p, Batch: sent.Records, AcksAll: true, Jobs: ledger.Tag{Serial: sent.Serial}}
+		a := partition.Append{Partition: p, Batch: sent.Records, AcksAll: true, Jobs: ledger.Tag{Serial: sent.Serial, Partitions: request.Partitions}}
 		copy(a.Jobs.Token[:], sent.Token)
 		if sent.Serial != 0 && !config.TakesDeadLetters {
 			return nil, fmt.Errorf("%w: %s is not true for %s", kerr.PolicyViolation, settings.DeadLettersConfig, p.TopicName())

@@ -765,7 +765,8 @@ type Topic struct {
 	Version       uint64 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`
 	DefaultFactor bool   `protobuf:"varint,7,opt,name=default_factor,json=defaultFactor,proto3" json:"default_factor,omitempty"`
 	// Its partitions are still being filled from a backup.
-	Restoring     bool `protobuf:"varint,8,opt,name=restoring,proto3" json:"restoring,omitempty"`
+	Restoring     bool          `protobuf:"varint,8,opt,name=restoring,proto3" json:"restoring,omitempty"`
+	FormerSizes   []*FormerSize `protobuf:"bytes,12,rep,name=former_sizes,json=formerSizes,proto3" json:"former_sizes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -856,6 +857,66 @@ func (x *Topic) GetRestoring() bool {
 	return false
 }
 
+func (x *Topic) GetFormerSizes() []*FormerSize {
+	if x != nil {
+		return x.FormerSizes
+	}
+	return nil
+}
+
+// FormerSize is how many partitions a topic had until it grew.
+type FormerSize struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Partitions    int32                  `protobuf:"varint,1,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	UntilMs       int64                  `protobuf:"varint,2,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FormerSize) Reset() {
+	*x = FormerSize{}
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FormerSize) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FormerSize) ProtoMessage() {}
+
+func (x *FormerSize) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FormerSize.ProtoReflect.Descriptor instead.
+func (*FormerSize) Descriptor() ([]byte, []int) {
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *FormerSize) GetPartitions() int32 {
+	if x != nil {
+		return x.Partitions
+	}
+	return 0
+}
+
+func (x *FormerSize) GetUntilMs() int64 {
+	if x != nil {
+		return x.UntilMs
+	}
+	return 0
+}
+
 type Partition struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Shard     uint32                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
@@ -870,7 +931,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[10]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +943,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[10]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +956,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{10}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Partition) GetShard() uint32 {
@@ -950,7 +1011,7 @@ type Lineage struct {
 
 func (x *Lineage) Reset() {
 	*x = Lineage{}
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[11]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1023,7 @@ func (x *Lineage) String() string {
 func (*Lineage) ProtoMessage() {}
 
 func (x *Lineage) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[11]
+	mi := &file_cluster_clusterpb_metadata_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1036,7 @@ func (x *Lineage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lineage.ProtoReflect.Descriptor instead.
 func (*Lineage) Descriptor() ([]byte, []int) {
-	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{11}
+	return file_cluster_clusterpb_metadata_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Lineage) GetToken() []byte {
@@ -1085,7 +1146,7 @@ const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\">\n" +
 	"\fConfirmation\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\x04R\aversion\"\xd9\x02\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\"\x97\x03\n" +
 	"\x05Topic\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
@@ -1096,10 +1157,17 @@ const file_cluster_clusterpb_metadata_proto_rawDesc = "" +
 	"partitions\x12\x18\n" +
 	"\aversion\x18\x06 \x01(\x04R\aversion\x12%\n" +
 	"\x0edefault_factor\x18\a \x01(\bR\rdefaultFactor\x12\x1c\n" +
-	"\trestoring\x18\b \x01(\bR\trestoring\x1a:\n" +
+	"\trestoring\x18\b \x01(\bR\trestoring\x12<\n" +
+	"\fformer_sizes\x18\f \x03(\v2\x19.splav.cluster.FormerSizeR\vformerSizes\x1a:\n" +
 	"\fConfigsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"G\n" +
+	"\n" +
+	"FormerSize\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x01 \x01(\x05R\n" +
+	"partitions\x12\x19\n" +
+	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"\x9f\x01\n" +
 	"\tPartition\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x1a\n" +
 	"\breplicas\x18\x02 \x03(\x05R\breplicas\x12\x1d\n" +
@@ -1126,7 +1194,7 @@ func file_cluster_clusterpb_metadata_proto_rawDescGZIP() []byte {
 	return file_cluster_clusterpb_metadata_proto_rawDescData
 }
 
-var file_cluster_clusterpb_metadata_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_cluster_clusterpb_metadata_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_cluster_clusterpb_metadata_proto_goTypes = []any{
 	(*Change)(nil),       // 0: splav.cluster.Change
 	(*Manifest)(nil),     // 1: splav.cluster.Manifest
@@ -1138,43 +1206,45 @@ var file_cluster_clusterpb_metadata_proto_goTypes = []any{
 	(*Tombstone)(nil),    // 7: splav.cluster.Tombstone
 	(*Confirmation)(nil), // 8: splav.cluster.Confirmation
 	(*Topic)(nil),        // 9: splav.cluster.Topic
-	(*Partition)(nil),    // 10: splav.cluster.Partition
-	(*Lineage)(nil),      // 11: splav.cluster.Lineage
-	nil,                  // 12: splav.cluster.Configs.ValuesEntry
-	nil,                  // 13: splav.cluster.Topic.ConfigsEntry
-	(*Table)(nil),        // 14: splav.cluster.Table
-	(*Membership)(nil),   // 15: splav.cluster.Membership
-	(*Target)(nil),       // 16: splav.cluster.Target
+	(*FormerSize)(nil),   // 10: splav.cluster.FormerSize
+	(*Partition)(nil),    // 11: splav.cluster.Partition
+	(*Lineage)(nil),      // 12: splav.cluster.Lineage
+	nil,                  // 13: splav.cluster.Configs.ValuesEntry
+	nil,                  // 14: splav.cluster.Topic.ConfigsEntry
+	(*Table)(nil),        // 15: splav.cluster.Table
+	(*Membership)(nil),   // 16: splav.cluster.Membership
+	(*Target)(nil),       // 17: splav.cluster.Target
 }
 var file_cluster_clusterpb_metadata_proto_depIdxs = []int32{
-	14, // 0: splav.cluster.Change.table:type_name -> splav.cluster.Table
+	15, // 0: splav.cluster.Change.table:type_name -> splav.cluster.Table
 	3,  // 1: splav.cluster.Change.nodes:type_name -> splav.cluster.Node
-	15, // 2: splav.cluster.Change.membership:type_name -> splav.cluster.Membership
+	16, // 2: splav.cluster.Change.membership:type_name -> splav.cluster.Membership
 	5,  // 3: splav.cluster.Change.founded:type_name -> splav.cluster.Shard
 	9,  // 4: splav.cluster.Change.topics:type_name -> splav.cluster.Topic
 	8,  // 5: splav.cluster.Change.confirmations:type_name -> splav.cluster.Confirmation
 	2,  // 6: splav.cluster.Change.configs:type_name -> splav.cluster.Configs
-	11, // 7: splav.cluster.Change.lineage:type_name -> splav.cluster.Lineage
-	14, // 8: splav.cluster.Change.restored:type_name -> splav.cluster.Table
+	12, // 7: splav.cluster.Change.lineage:type_name -> splav.cluster.Lineage
+	15, // 8: splav.cluster.Change.restored:type_name -> splav.cluster.Table
 	3,  // 9: splav.cluster.Manifest.nodes:type_name -> splav.cluster.Node
-	15, // 10: splav.cluster.Manifest.membership:type_name -> splav.cluster.Membership
+	16, // 10: splav.cluster.Manifest.membership:type_name -> splav.cluster.Membership
 	5,  // 11: splav.cluster.Manifest.shards:type_name -> splav.cluster.Shard
-	14, // 12: splav.cluster.Manifest.tables:type_name -> splav.cluster.Table
+	15, // 12: splav.cluster.Manifest.tables:type_name -> splav.cluster.Table
 	9,  // 13: splav.cluster.Manifest.topics:type_name -> splav.cluster.Topic
 	2,  // 14: splav.cluster.Manifest.configs:type_name -> splav.cluster.Configs
-	11, // 15: splav.cluster.Manifest.lineage:type_name -> splav.cluster.Lineage
-	12, // 16: splav.cluster.Configs.values:type_name -> splav.cluster.Configs.ValuesEntry
+	12, // 15: splav.cluster.Manifest.lineage:type_name -> splav.cluster.Lineage
+	13, // 16: splav.cluster.Configs.values:type_name -> splav.cluster.Configs.ValuesEntry
 	4,  // 17: splav.cluster.Node.endpoints:type_name -> splav.cluster.Endpoint
 	6,  // 18: splav.cluster.Shard.founders:type_name -> splav.cluster.Founder
 	7,  // 19: splav.cluster.Shard.tombstones:type_name -> splav.cluster.Tombstone
-	13, // 20: splav.cluster.Topic.configs:type_name -> splav.cluster.Topic.ConfigsEntry
-	10, // 21: splav.cluster.Topic.partitions:type_name -> splav.cluster.Partition
-	16, // 22: splav.cluster.Partition.target:type_name -> splav.cluster.Target
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	14, // 20: splav.cluster.Topic.configs:type_name -> splav.cluster.Topic.ConfigsEntry
+	11, // 21: splav.cluster.Topic.partitions:type_name -> splav.cluster.Partition
+	10, // 22: splav.cluster.Topic.former_sizes:type_name -> splav.cluster.FormerSize
+	17, // 23: splav.cluster.Partition.target:type_name -> splav.cluster.Target
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_cluster_clusterpb_metadata_proto_init() }
@@ -1191,7 +1261,7 @@ func file_cluster_clusterpb_metadata_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_clusterpb_metadata_proto_rawDesc), len(file_cluster_clusterpb_metadata_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

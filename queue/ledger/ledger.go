@@ -52,6 +52,8 @@ type Tag struct {
 	// too, it is stored only if that is above the last one of the Token.
 	Token  Token
 	Serial int64
+	// Partitions is how many the topic had for whoever chose this one for an id.
+	Partitions int32
 }
 
 // Arrival is a batch at the end of its partition.
@@ -71,7 +73,7 @@ func (l *Ledger) Admit(a *Arrival) (first int64, duplicate bool, err error) {
 	case a.Serial != 0:
 		duplicate, err = l.checkSource(a.Token, a.Serial, a.NowMs)
 	case a.Token != Token{}:
-		first, duplicate, err = l.checkID(a.Token, a.NowMs, a.TopicConfig.IDWindow)
+		first, duplicate, err = l.checkID(a.Tag, a.NowMs, a.TopicConfig.IDWindow)
 	}
 	if limit := a.TopicConfig.MaxLength; limit > 0 && a.TopicConfig.Queue && !duplicate {
 		length := a.End
@@ -114,6 +116,8 @@ func (l *Ledger) Apply(change *ledgerpb.Change, end int64, topic string, config 
 		}
 	case *ledgerpb.Change_ResetTo:
 		return l.begin(name, min(kind.ResetTo, end))
+	case *ledgerpb.Change_Claim:
+		return l.claim(kind.Claim, change.TimeMs)
 	case *ledgerpb.Change_Delete:
 		delete(l.groups, name)
 	case *ledgerpb.Change_Update:

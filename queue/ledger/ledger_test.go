@@ -190,6 +190,26 @@ func TestTokensSurviveACheckpoint(t *testing.T) {
 	}
 }
 
+func TestAClaimGivesWayToAJobThatIsRoutedBack(t *testing.T) {
+	l, token := New(), Token{1}
+	claim := &ledgerpb.Claim{Tokens: [][]byte{token[:]}, Partitions: 3}
+	if err := l.Apply(&ledgerpb.Change{TimeMs: 1000, Kind: &ledgerpb.Change_Claim{Claim: claim}}, 0, "q", &queueConfig); err != nil {
+		t.Fatal(err)
+	}
+	l = recovered(t, l)
+	if _, _, err := l.Admit(arrival(0, 2000, Tag{Token: token, Partitions: 2})); !kerr.IsRetriable(err) {
+		t.Errorf("a sender who knows of two partitions got %v", err)
+	}
+	back := arrival(5, 30_000, Tag{Token: token, Partitions: 4})
+	if _, duplicate, err := l.Admit(back); duplicate || err != nil {
+		t.Fatalf("duplicate is %v: %v", duplicate, err)
+	}
+	l.Record(back)
+	if first, duplicate, err := recovered(t, l).Admit(arrival(6, 80_000, back.Tag)); first != 5 || !duplicate || err != nil {
+		t.Errorf("once the claim is over, the job is at %d, %v: %v", first, duplicate, err)
+	}
+}
+
 func TestTheFirstRouteToATopicLasts(t *testing.T) {
 	l := New()
 	apply := func(change *ledgerpb.Change) {

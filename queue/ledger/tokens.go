@@ -5,9 +5,12 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"splav/queue/ledger/ledgerpb"
 )
 
 const (
@@ -33,7 +36,7 @@ func NewToken(kind byte, name []byte) Token {
 	return Token(sum[:])
 }
 
-// ids remembers the offsets of recent tokens.
+// ids remembers the offsets of recent tokens. A negative one is a claim; see ledgerpb.State.
 type ids struct {
 	entries []byte // as saved
 	offsets map[Token]int64
@@ -49,7 +52,9 @@ func (s *ids) add(token Token, offset, nowMs int64) {
 
 func (s *ids) expire(nowMs int64, window time.Duration) {
 	for len(s.entries) > 0 && nowMs-int64(binary.BigEndian.Uint64(s.entries[24:])) > window.Milliseconds() {
-		delete(s.offsets, Token(s.entries))
+		if token := Token(s.entries); s.offsets[token] == int64(binary.BigEndian.Uint64(s.entries[16:])) {
+			delete(s.offsets, token)
+		}
 		s.entries = s.entries[idBytes:]
 	}
 	if len(s.entries) == 0 {
@@ -57,12 +62,40 @@ func (s *ids) expire(nowMs int64, window time.Duration) {
 	}
 }
 
-func (l *Ledger) checkID(token Token, nowMs int64, window time.Duration) (offset int64, seen bool, err error) {
+func (l *Ledger) checkID(tag Tag, nowMs int64, window time.Duration) (offset int64, seen bool, err error) {
 	l.ids.expire(nowMs, window)
-	if offset, seen = l.ids.offsets[token]; !seen && len(l.ids.offsets) >= MaxIDs {
+	switch offset, known := l.ids.offsets[tag.Token]; {
+	case known && offset >= 0:
+		return offset, true, nil
+	case known && -offset > int64(tag.Partitions):
+		err = fmt.Errorf("%w: the queue has just gained partitions; send the job again", kerr.LeaderNotAvailable)
+	case !known && len(l.ids.offsets) >= MaxIDs:
 		err = fmt.Errorf("%w: the partition remembers %d ids already; shorten splav.queue.id.window.ms", kerr.PolicyViolation, MaxIDs)
 	}
-	return offset, seen, err
+	return -1, false, err
+}
+
+// claim keeps ids that have no job here from senders who know of fewer partitions.
+// While there is no room for an id, such a sender is refused as well.
+func (l *Ledger) claim(claim *ledgerpb.Claim, nowMs int64) error {
+	mark := -int64(claim.Partitions)
+	if mark >= 0 || slices.ContainsFunc(claim.Tokens, func(token []byte) bool { return len(token) != len(Token{}) }) {
+		return ErrUnknownChange
+	}
+	for _, token := range claim.Tokens {
+		if offset, known := l.ids.offsets[Token(token)]; known && offset < 0 && offset > mark || !known && len(l.ids.offsets) < MaxIDs {
+			l.ids.add(Token(token), mark, nowMs)
+		}
+	}
+	return nil
+}
+
+// JobOf returns the offset of the job with an id, if the partition remembers one.
+func (l *Ledger) JobOf(token Token) (offset int64, found bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	offset, found = l.ids.offsets[token]
+	return offset, found && offset >= 0
 }
 
 func (l *Ledger) checkSource(token Token, serial, nowMs int64) (seen bool, err error) {

@@ -40,6 +40,7 @@ type Request struct {
 	//	*Request_Show
 	//	*Request_Cancel
 	//	*Request_List
+	//	*Request_Claim
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -202,6 +203,15 @@ func (x *Request) GetList() *List {
 	return nil
 }
 
+func (x *Request) GetClaim() *Claim {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Claim); ok {
+			return x.Claim
+		}
+	}
+	return nil
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -251,6 +261,10 @@ type Request_List struct {
 	List *List `protobuf:"bytes,14,opt,name=list,proto3,oneof"`
 }
 
+type Request_Claim struct {
+	Claim *Claim `protobuf:"bytes,15,opt,name=claim,proto3,oneof"`
+}
+
 func (*Request_Append) isRequest_Kind() {}
 
 func (*Request_Receive) isRequest_Kind() {}
@@ -273,9 +287,13 @@ func (*Request_Cancel) isRequest_Kind() {}
 
 func (*Request_List) isRequest_Kind() {}
 
+func (*Request_Claim) isRequest_Kind() {}
+
 type Append struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Batches       []*Append_Batch        `protobuf:"bytes,1,rep,name=batches,proto3" json:"batches,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Batches []*Append_Batch        `protobuf:"bytes,1,rep,name=batches,proto3" json:"batches,omitempty"`
+	// How many the topic has, as far as the sender knows.
+	Partitions    int32 `protobuf:"varint,2,opt,name=partitions,proto3" json:"partitions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -317,6 +335,66 @@ func (x *Append) GetBatches() []*Append_Batch {
 	return nil
 }
 
+func (x *Append) GetPartitions() int32 {
+	if x != nil {
+		return x.Partitions
+	}
+	return 0
+}
+
+// Claim asks for the jobs of ids that went to this partition before the topic grew.
+type Claim struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tokens        [][]byte               `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	Partitions    int32                  `protobuf:"varint,2,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Claim) Reset() {
+	*x = Claim{}
+	mi := &file_queue_queuepb_queue_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Claim) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Claim) ProtoMessage() {}
+
+func (x *Claim) ProtoReflect() protoreflect.Message {
+	mi := &file_queue_queuepb_queue_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Claim.ProtoReflect.Descriptor instead.
+func (*Claim) Descriptor() ([]byte, []int) {
+	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Claim) GetTokens() [][]byte {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+func (x *Claim) GetPartitions() int32 {
+	if x != nil {
+		return x.Partitions
+	}
+	return 0
+}
+
 type Receive struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Partitions    []int32                `protobuf:"varint,1,rep,packed,name=partitions,proto3" json:"partitions,omitempty"`
@@ -328,7 +406,7 @@ type Receive struct {
 
 func (x *Receive) Reset() {
 	*x = Receive{}
-	mi := &file_queue_queuepb_queue_proto_msgTypes[2]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -340,7 +418,7 @@ func (x *Receive) String() string {
 func (*Receive) ProtoMessage() {}
 
 func (x *Receive) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_queuepb_queue_proto_msgTypes[2]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -353,7 +431,7 @@ func (x *Receive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receive.ProtoReflect.Descriptor instead.
 func (*Receive) Descriptor() ([]byte, []int) {
-	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{2}
+	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Receive) GetPartitions() []int32 {
@@ -386,7 +464,7 @@ type Await struct {
 
 func (x *Await) Reset() {
 	*x = Await{}
-	mi := &file_queue_queuepb_queue_proto_msgTypes[3]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -398,7 +476,7 @@ func (x *Await) String() string {
 func (*Await) ProtoMessage() {}
 
 func (x *Await) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_queuepb_queue_proto_msgTypes[3]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -411,7 +489,7 @@ func (x *Await) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Await.ProtoReflect.Descriptor instead.
 func (*Await) Descriptor() ([]byte, []int) {
-	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{3}
+	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Await) GetPartitions() []int32 {
@@ -433,7 +511,7 @@ type Settle struct {
 
 func (x *Settle) Reset() {
 	*x = Settle{}
-	mi := &file_queue_queuepb_queue_proto_msgTypes[4]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -445,7 +523,7 @@ func (x *Settle) String() string {
 func (*Settle) ProtoMessage() {}
 
 func (x *Settle) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_queuepb_queue_proto_msgTypes[4]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -458,7 +536,7 @@ func (x *Settle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settle.ProtoReflect.Descriptor instead.
 func (*Settle) Descriptor() ([]byte, []int) {
-	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{4}
+	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Settle) GetJobs() []*Settle_Held {
@@ -498,7 +576,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_queue_queuepb_queue_proto_msgTypes[5]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +588,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_queuepb_queue_proto_msgTypes[5]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +601,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{5}
+	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Cancel) GetOffsets() []int64 {
@@ -544,7 +622,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_queue_queuepb_queue_proto_msgTypes[6]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -556,7 +634,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_queuepb_queue_proto_msgTypes[6]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -569,7 +647,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{6}
+	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *List) GetFrom() int64 {
@@ -590,7 +668,7 @@ type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set if the whole request failed.
 	Failure *Failure `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
-	// One for each batch of an Append, or each job of a Settle or a Cancel.
+	// One for each batch of an Append, each token of a Claim, or each job of a Settle or a Cancel.
 	Results       []*Result `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
 	Jobs          []*Job    `protobuf:"bytes,3,rep,name=jobs,proto3" json:"jobs,omitempty"`
 	Counts        *Counts   `protobuf:"bytes,4,opt,name=counts,proto3" json:"counts,omitempty"`
@@ -600,7 +678,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_queue_queuepb_queue_proto_msgTypes[7]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +690,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_queuepb_queue_proto_msgTypes[7]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +703,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{7}
+	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Reply) GetFailure() *Failure {
@@ -666,7 +744,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_queue_queuepb_queue_proto_msgTypes[8]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +756,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_queuepb_queue_proto_msgTypes[8]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +769,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{8}
+	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Failure) GetCode() int32 {
@@ -719,7 +797,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_queue_queuepb_queue_proto_msgTypes[9]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +809,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_queuepb_queue_proto_msgTypes[9]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +822,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{9}
+	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Result) GetFailure() *Failure {
@@ -787,7 +865,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_queue_queuepb_queue_proto_msgTypes[10]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +877,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_queuepb_queue_proto_msgTypes[10]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +890,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{10}
+	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Job) GetPartition() int32 {
@@ -902,7 +980,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_queue_queuepb_queue_proto_msgTypes[11]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +992,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_queuepb_queue_proto_msgTypes[11]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +1005,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{11}
+	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Counts) GetStart() int64 {
@@ -1005,7 +1083,7 @@ type Append_Batch struct {
 
 func (x *Append_Batch) Reset() {
 	*x = Append_Batch{}
-	mi := &file_queue_queuepb_queue_proto_msgTypes[12]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1017,7 +1095,7 @@ func (x *Append_Batch) String() string {
 func (*Append_Batch) ProtoMessage() {}
 
 func (x *Append_Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_queuepb_queue_proto_msgTypes[12]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1142,7 @@ type Settle_Held struct {
 
 func (x *Settle_Held) Reset() {
 	*x = Settle_Held{}
-	mi := &file_queue_queuepb_queue_proto_msgTypes[13]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1154,7 @@ func (x *Settle_Held) String() string {
 func (*Settle_Held) ProtoMessage() {}
 
 func (x *Settle_Held) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_queuepb_queue_proto_msgTypes[13]
+	mi := &file_queue_queuepb_queue_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1167,7 @@ func (x *Settle_Held) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settle_Held.ProtoReflect.Descriptor instead.
 func (*Settle_Held) Descriptor() ([]byte, []int) {
-	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{4, 0}
+	return file_queue_queuepb_queue_proto_rawDescGZIP(), []int{5, 0}
 }
 
 func (x *Settle_Held) GetOffset() int64 {
@@ -1110,7 +1188,7 @@ var File_queue_queuepb_queue_proto protoreflect.FileDescriptor
 
 const file_queue_queuepb_queue_proto_rawDesc = "" +
 	"\n" +
-	"\x19queue/queuepb/queue.proto\x12\vsplav.queue\"\xf7\x03\n" +
+	"\x19queue/queuepb/queue.proto\x12\vsplav.queue\"\xa3\x04\n" +
 	"\aRequest\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x14\n" +
@@ -1126,14 +1204,23 @@ const file_queue_queuepb_queue_proto_rawDesc = "" +
 	"\x05stats\x18\v \x01(\bH\x00R\x05stats\x12\x14\n" +
 	"\x04show\x18\f \x01(\x03H\x00R\x04show\x12-\n" +
 	"\x06cancel\x18\r \x01(\v2\x13.splav.queue.CancelH\x00R\x06cancel\x12'\n" +
-	"\x04list\x18\x0e \x01(\v2\x11.splav.queue.ListH\x00R\x04listB\x06\n" +
-	"\x04kind\"\x8e\x01\n" +
+	"\x04list\x18\x0e \x01(\v2\x11.splav.queue.ListH\x00R\x04list\x12*\n" +
+	"\x05claim\x18\x0f \x01(\v2\x12.splav.queue.ClaimH\x00R\x05claimB\x06\n" +
+	"\x04kind\"\xae\x01\n" +
 	"\x06Append\x123\n" +
-	"\abatches\x18\x01 \x03(\v2\x19.splav.queue.Append.BatchR\abatches\x1aO\n" +
+	"\abatches\x18\x01 \x03(\v2\x19.splav.queue.Append.BatchR\abatches\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x02 \x01(\x05R\n" +
+	"partitions\x1aO\n" +
 	"\x05Batch\x12\x18\n" +
 	"\arecords\x18\x01 \x01(\fR\arecords\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\fR\x05token\x12\x16\n" +
-	"\x06serial\x18\x03 \x01(\x03R\x06serial\"U\n" +
+	"\x06serial\x18\x03 \x01(\x03R\x06serial\"?\n" +
+	"\x05Claim\x12\x16\n" +
+	"\x06tokens\x18\x01 \x03(\fR\x06tokens\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x02 \x01(\x05R\n" +
+	"partitions\"U\n" +
 	"\aReceive\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x01 \x03(\x05R\n" +
@@ -1207,42 +1294,44 @@ func file_queue_queuepb_queue_proto_rawDescGZIP() []byte {
 	return file_queue_queuepb_queue_proto_rawDescData
 }
 
-var file_queue_queuepb_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_queue_queuepb_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_queue_queuepb_queue_proto_goTypes = []any{
 	(*Request)(nil),      // 0: splav.queue.Request
 	(*Append)(nil),       // 1: splav.queue.Append
-	(*Receive)(nil),      // 2: splav.queue.Receive
-	(*Await)(nil),        // 3: splav.queue.Await
-	(*Settle)(nil),       // 4: splav.queue.Settle
-	(*Cancel)(nil),       // 5: splav.queue.Cancel
-	(*List)(nil),         // 6: splav.queue.List
-	(*Reply)(nil),        // 7: splav.queue.Reply
-	(*Failure)(nil),      // 8: splav.queue.Failure
-	(*Result)(nil),       // 9: splav.queue.Result
-	(*Job)(nil),          // 10: splav.queue.Job
-	(*Counts)(nil),       // 11: splav.queue.Counts
-	(*Append_Batch)(nil), // 12: splav.queue.Append.Batch
-	(*Settle_Held)(nil),  // 13: splav.queue.Settle.Held
+	(*Claim)(nil),        // 2: splav.queue.Claim
+	(*Receive)(nil),      // 3: splav.queue.Receive
+	(*Await)(nil),        // 4: splav.queue.Await
+	(*Settle)(nil),       // 5: splav.queue.Settle
+	(*Cancel)(nil),       // 6: splav.queue.Cancel
+	(*List)(nil),         // 7: splav.queue.List
+	(*Reply)(nil),        // 8: splav.queue.Reply
+	(*Failure)(nil),      // 9: splav.queue.Failure
+	(*Result)(nil),       // 10: splav.queue.Result
+	(*Job)(nil),          // 11: splav.queue.Job
+	(*Counts)(nil),       // 12: splav.queue.Counts
+	(*Append_Batch)(nil), // 13: splav.queue.Append.Batch
+	(*Settle_Held)(nil),  // 14: splav.queue.Settle.Held
 }
 var file_queue_queuepb_queue_proto_depIdxs = []int32{
 	1,  // 0: splav.queue.Request.append:type_name -> splav.queue.Append
-	2,  // 1: splav.queue.Request.receive:type_name -> splav.queue.Receive
-	3,  // 2: splav.queue.Request.await:type_name -> splav.queue.Await
-	4,  // 3: splav.queue.Request.settle:type_name -> splav.queue.Settle
-	5,  // 4: splav.queue.Request.cancel:type_name -> splav.queue.Cancel
-	6,  // 5: splav.queue.Request.list:type_name -> splav.queue.List
-	12, // 6: splav.queue.Append.batches:type_name -> splav.queue.Append.Batch
-	13, // 7: splav.queue.Settle.jobs:type_name -> splav.queue.Settle.Held
-	8,  // 8: splav.queue.Reply.failure:type_name -> splav.queue.Failure
-	9,  // 9: splav.queue.Reply.results:type_name -> splav.queue.Result
-	10, // 10: splav.queue.Reply.jobs:type_name -> splav.queue.Job
-	11, // 11: splav.queue.Reply.counts:type_name -> splav.queue.Counts
-	8,  // 12: splav.queue.Result.failure:type_name -> splav.queue.Failure
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	3,  // 1: splav.queue.Request.receive:type_name -> splav.queue.Receive
+	4,  // 2: splav.queue.Request.await:type_name -> splav.queue.Await
+	5,  // 3: splav.queue.Request.settle:type_name -> splav.queue.Settle
+	6,  // 4: splav.queue.Request.cancel:type_name -> splav.queue.Cancel
+	7,  // 5: splav.queue.Request.list:type_name -> splav.queue.List
+	2,  // 6: splav.queue.Request.claim:type_name -> splav.queue.Claim
+	13, // 7: splav.queue.Append.batches:type_name -> splav.queue.Append.Batch
+	14, // 8: splav.queue.Settle.jobs:type_name -> splav.queue.Settle.Held
+	9,  // 9: splav.queue.Reply.failure:type_name -> splav.queue.Failure
+	10, // 10: splav.queue.Reply.results:type_name -> splav.queue.Result
+	11, // 11: splav.queue.Reply.jobs:type_name -> splav.queue.Job
+	12, // 12: splav.queue.Reply.counts:type_name -> splav.queue.Counts
+	9,  // 13: splav.queue.Result.failure:type_name -> splav.queue.Failure
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_queue_queuepb_queue_proto_init() }
@@ -1262,16 +1351,17 @@ func file_queue_queuepb_queue_proto_init() {
 		(*Request_Show)(nil),
 		(*Request_Cancel)(nil),
 		(*Request_List)(nil),
+		(*Request_Claim)(nil),
 	}
-	file_queue_queuepb_queue_proto_msgTypes[4].OneofWrappers = []any{}
-	file_queue_queuepb_queue_proto_msgTypes[10].OneofWrappers = []any{}
+	file_queue_queuepb_queue_proto_msgTypes[5].OneofWrappers = []any{}
+	file_queue_queuepb_queue_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queue_queuepb_queue_proto_rawDesc), len(file_queue_queuepb_queue_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -33,6 +33,7 @@ type Change struct {
 	//	*Change_ResetTo
 	//	*Change_Delete
 	//	*Change_Update
+	//	*Change_Claim
 	Kind          isChange_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -125,6 +126,15 @@ func (x *Change) GetUpdate() *Update {
 	return nil
 }
 
+func (x *Change) GetClaim() *Claim {
+	if x != nil {
+		if x, ok := x.Kind.(*Change_Claim); ok {
+			return x.Claim
+		}
+	}
+	return nil
+}
+
 type isChange_Kind interface {
 	isChange_Kind()
 }
@@ -147,6 +157,11 @@ type Change_Update struct {
 	Update *Update `protobuf:"bytes,6,opt,name=update,proto3,oneof"`
 }
 
+type Change_Claim struct {
+	// Concerns no group.
+	Claim *Claim `protobuf:"bytes,7,opt,name=claim,proto3,oneof"`
+}
+
 func (*Change_OpenAt) isChange_Kind() {}
 
 func (*Change_ResetTo) isChange_Kind() {}
@@ -154,6 +169,61 @@ func (*Change_ResetTo) isChange_Kind() {}
 func (*Change_Delete) isChange_Kind() {}
 
 func (*Change_Update) isChange_Kind() {}
+
+func (*Change_Claim) isChange_Kind() {}
+
+// Claim says that ids belong to other partitions, now that the topic has so many.
+type Claim struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tokens        [][]byte               `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	Partitions    int32                  `protobuf:"varint,2,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Claim) Reset() {
+	*x = Claim{}
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Claim) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Claim) ProtoMessage() {}
+
+func (x *Claim) ProtoReflect() protoreflect.Message {
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Claim.ProtoReflect.Descriptor instead.
+func (*Claim) Descriptor() ([]byte, []int) {
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Claim) GetTokens() [][]byte {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+func (x *Claim) GetPartitions() int32 {
+	if x != nil {
+		return x.Partitions
+	}
+	return 0
+}
 
 // Update records what became of jobs. Its tries come first.
 type Update struct {
@@ -171,7 +241,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[1]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -183,7 +253,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[1]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -196,7 +266,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{1}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Update) GetTries() []*Try {
@@ -238,7 +308,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[2]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -250,7 +320,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[2]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -263,7 +333,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{2}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Route) GetTopicId() []byte {
@@ -298,7 +368,7 @@ type Try struct {
 
 func (x *Try) Reset() {
 	*x = Try{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[3]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -310,7 +380,7 @@ func (x *Try) String() string {
 func (*Try) ProtoMessage() {}
 
 func (x *Try) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[3]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -323,7 +393,7 @@ func (x *Try) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Try.ProtoReflect.Descriptor instead.
 func (*Try) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{3}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Try) GetOffset() int64 {
@@ -384,7 +454,8 @@ type State struct {
 	Groups    []*Group `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
 	// The last serial given to a job that is given up.
 	Serial int64 `protobuf:"varint,4,opt,name=serial,proto3" json:"serial,omitempty"`
-	// Oldest first: token: 16 | offset: 8 | time: 8, big-endian.
+	// Oldest first: token: 16 | offset: 8 | time: 8, big-endian. A claim has minus its
+	// partitions for an offset. Of two entries with one token the later counts.
 	Ids           []byte    `protobuf:"bytes,5,opt,name=ids,proto3" json:"ids,omitempty"`
 	Sources       []*Source `protobuf:"bytes,6,rep,name=sources,proto3" json:"sources,omitempty"`
 	Faded         *Faded    `protobuf:"bytes,7,opt,name=faded,proto3" json:"faded,omitempty"`
@@ -394,7 +465,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[4]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -406,7 +477,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[4]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -419,7 +490,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{4}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *State) GetFormatVersion() uint32 {
@@ -483,7 +554,7 @@ type Faded struct {
 
 func (x *Faded) Reset() {
 	*x = Faded{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[5]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +566,7 @@ func (x *Faded) String() string {
 func (*Faded) ProtoMessage() {}
 
 func (x *Faded) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[5]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +579,7 @@ func (x *Faded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Faded.ProtoReflect.Descriptor instead.
 func (*Faded) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{5}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Faded) GetFirst() int64 {
@@ -553,7 +624,7 @@ type Schedule struct {
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[6]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +636,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[6]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +649,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{6}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Schedule) GetPage() int64 {
@@ -668,7 +739,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[7]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -680,7 +751,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[7]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -693,7 +764,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{7}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Group) GetName() []byte {
@@ -750,7 +821,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[8]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -762,7 +833,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[8]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -775,7 +846,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{8}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Page) GetNumber() int64 {
@@ -817,7 +888,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[9]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -829,7 +900,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[9]
+	mi := &file_queue_ledger_ledgerpb_ledger_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -842,7 +913,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{9}
+	return file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Source) GetToken() []byte {
@@ -863,15 +934,21 @@ var File_queue_ledger_ledgerpb_ledger_proto protoreflect.FileDescriptor
 
 const file_queue_ledger_ledgerpb_ledger_proto_rawDesc = "" +
 	"\n" +
-	"\"queue/ledger/ledgerpb/ledger.proto\x12\fsplav.ledger\"\xc1\x01\n" +
+	"\"queue/ledger/ledgerpb/ledger.proto\x12\fsplav.ledger\"\xee\x01\n" +
 	"\x06Change\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\fR\x05group\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12\x19\n" +
 	"\aopen_at\x18\x03 \x01(\x03H\x00R\x06openAt\x12\x1b\n" +
 	"\breset_to\x18\x04 \x01(\x03H\x00R\aresetTo\x12\x18\n" +
 	"\x06delete\x18\x05 \x01(\bH\x00R\x06delete\x12.\n" +
-	"\x06update\x18\x06 \x01(\v2\x14.splav.ledger.UpdateH\x00R\x06updateB\x06\n" +
-	"\x04kind\"\x8c\x01\n" +
+	"\x06update\x18\x06 \x01(\v2\x14.splav.ledger.UpdateH\x00R\x06update\x12+\n" +
+	"\x05claim\x18\a \x01(\v2\x13.splav.ledger.ClaimH\x00R\x05claimB\x06\n" +
+	"\x04kind\"?\n" +
+	"\x05Claim\x12\x16\n" +
+	"\x06tokens\x18\x01 \x03(\fR\x06tokens\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x02 \x01(\x05R\n" +
+	"partitions\"\x8c\x01\n" +
 	"\x06Update\x12'\n" +
 	"\x05tries\x18\x01 \x03(\v2\x11.splav.ledger.TryR\x05tries\x12\x18\n" +
 	"\asettled\x18\x02 \x03(\x03R\asettled\x12\x14\n" +
@@ -942,34 +1019,36 @@ func file_queue_ledger_ledgerpb_ledger_proto_rawDescGZIP() []byte {
 	return file_queue_ledger_ledgerpb_ledger_proto_rawDescData
 }
 
-var file_queue_ledger_ledgerpb_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_queue_ledger_ledgerpb_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_queue_ledger_ledgerpb_ledger_proto_goTypes = []any{
 	(*Change)(nil),   // 0: splav.ledger.Change
-	(*Update)(nil),   // 1: splav.ledger.Update
-	(*Route)(nil),    // 2: splav.ledger.Route
-	(*Try)(nil),      // 3: splav.ledger.Try
-	(*State)(nil),    // 4: splav.ledger.State
-	(*Faded)(nil),    // 5: splav.ledger.Faded
-	(*Schedule)(nil), // 6: splav.ledger.Schedule
-	(*Group)(nil),    // 7: splav.ledger.Group
-	(*Page)(nil),     // 8: splav.ledger.Page
-	(*Source)(nil),   // 9: splav.ledger.Source
+	(*Claim)(nil),    // 1: splav.ledger.Claim
+	(*Update)(nil),   // 2: splav.ledger.Update
+	(*Route)(nil),    // 3: splav.ledger.Route
+	(*Try)(nil),      // 4: splav.ledger.Try
+	(*State)(nil),    // 5: splav.ledger.State
+	(*Faded)(nil),    // 6: splav.ledger.Faded
+	(*Schedule)(nil), // 7: splav.ledger.Schedule
+	(*Group)(nil),    // 8: splav.ledger.Group
+	(*Page)(nil),     // 9: splav.ledger.Page
+	(*Source)(nil),   // 10: splav.ledger.Source
 }
 var file_queue_ledger_ledgerpb_ledger_proto_depIdxs = []int32{
-	1, // 0: splav.ledger.Change.update:type_name -> splav.ledger.Update
-	3, // 1: splav.ledger.Update.tries:type_name -> splav.ledger.Try
-	2, // 2: splav.ledger.Update.route:type_name -> splav.ledger.Route
-	7, // 3: splav.ledger.State.groups:type_name -> splav.ledger.Group
-	9, // 4: splav.ledger.State.sources:type_name -> splav.ledger.Source
-	5, // 5: splav.ledger.State.faded:type_name -> splav.ledger.Faded
-	2, // 6: splav.ledger.Group.route:type_name -> splav.ledger.Route
-	5, // 7: splav.ledger.Group.faded:type_name -> splav.ledger.Faded
-	3, // 8: splav.ledger.Page.tries:type_name -> splav.ledger.Try
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	2,  // 0: splav.ledger.Change.update:type_name -> splav.ledger.Update
+	1,  // 1: splav.ledger.Change.claim:type_name -> splav.ledger.Claim
+	4,  // 2: splav.ledger.Update.tries:type_name -> splav.ledger.Try
+	3,  // 3: splav.ledger.Update.route:type_name -> splav.ledger.Route
+	8,  // 4: splav.ledger.State.groups:type_name -> splav.ledger.Group
+	10, // 5: splav.ledger.State.sources:type_name -> splav.ledger.Source
+	6,  // 6: splav.ledger.State.faded:type_name -> splav.ledger.Faded
+	3,  // 7: splav.ledger.Group.route:type_name -> splav.ledger.Route
+	6,  // 8: splav.ledger.Group.faded:type_name -> splav.ledger.Faded
+	4,  // 9: splav.ledger.Page.tries:type_name -> splav.ledger.Try
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_queue_ledger_ledgerpb_ledger_proto_init() }
@@ -982,6 +1061,7 @@ func file_queue_ledger_ledgerpb_ledger_proto_init() {
 		(*Change_ResetTo)(nil),
 		(*Change_Delete)(nil),
 		(*Change_Update)(nil),
+		(*Change_Claim)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -989,7 +1069,7 @@ func file_queue_ledger_ledgerpb_ledger_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queue_ledger_ledgerpb_ledger_proto_rawDesc), len(file_queue_ledger_ledgerpb_ledger_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
