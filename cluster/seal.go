@@ -14,7 +14,11 @@ import (
 
 const (
 	// sealLimit is how long a source waits for the switch before it asks to serve again.
-	sealLimit = 2 * time.Second
+	// It doubles while that recurs, or a hand-over that needs longer would never end.
+	sealLimit    = 2 * time.Second
+	maxSealLimit = 32 * time.Second
+	// unsealMemory is how long after an unseal the limit stays raised.
+	unsealMemory = 2 * time.Minute
 	// handOverWait is how long a refused request waits to learn where its partition went.
 	handOverWait = 500 * time.Millisecond
 )
@@ -25,11 +29,33 @@ func (c *Cluster) keepUnsealed(ctx context.Context, r *replica) {
 		_, leading := r.Term()
 		return leading && len(r.Sealed(time.Now())) > 0
 	}
+	var patience sealPatience
 	for c.await(ctx, sealed) && pause(ctx, nil, sealLimit/4) {
-		if err := c.takeSteps(ctx, stepsOf(clusterpb.MoveRequest_Step_KIND_UNSEAL, r.Sealed(time.Now().Add(-sealLimit))...)); err != nil && ctx.Err() == nil {
+		now := time.Now()
+		overdue := r.Sealed(now.Add(-patience.limit(now)))
+		switch err := c.takeSteps(ctx, stepsOf(clusterpb.MoveRequest_Step_KIND_UNSEAL, overdue...)); {
+		case err == nil && len(overdue) > 0:
+			patience.ranOut(now)
+		case err != nil && ctx.Err() == nil:
 			c.logger.Warn("Partitions that were being handed over are offline until the metadata has a leader", "shard", r.ID(), "cause", err)
 		}
 	}
+}
+
+type sealPatience struct {
+	raised time.Duration
+	until  time.Time
+}
+
+func (p *sealPatience) limit(now time.Time) time.Duration {
+	if now.Before(p.until) {
+		return p.raised
+	}
+	return sealLimit
+}
+
+func (p *sealPatience) ranOut(now time.Time) {
+	p.raised, p.until = min(2*p.limit(now), maxSealLimit), now.Add(unsealMemory)
 }
 
 // AfterHandOver returns where a partition is, once a hand-over that this node is part
