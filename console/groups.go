@@ -202,6 +202,9 @@ func deleteGroup(ctx context.Context, call *Call, k kafka, _ None) (None, error)
 }
 
 func replayGroup(ctx context.Context, call *Call, k kafka, request ReplayRequest) (admin.ResetPlan, error) {
+	if err := call.Require(kmsg.ACLOperationDescribe, ofGroup, call.PathValue("group")); err != nil {
+		return admin.ResetPlan{}, err
+	}
 	to, err := admin.ParsePosition(request.To, time.Now().UTC())
 	if err != nil {
 		return admin.ResetPlan{}, Errorf(http.StatusBadRequest, "to %.500s", err)

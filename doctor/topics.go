@@ -137,7 +137,7 @@ func deadLetters(q *Queue) *Finding {
 	}
 	f := &Finding{
 		Kind: DeadLetters, Severity: Warning, Queue: q.Name, What: fmt.Sprintf("Queue %s has %s.", q.Name, count(q.Dead, "dead letter")),
-		Fix: fmt.Sprintf("Read them with `splav queue dead list %[1]s`. Mend the cause, then run `splav queue dead retry %[1]s --all`.", argument(q.Name, "QUEUE")),
+		Fix: fmt.Sprintf("Read them with `splav queue dead list %[1]s`. Mend the cause, then run `splav queue dead retry %[1]s --execute`.", argument(q.Name, "QUEUE")),
 	}
 	if sampled := len(q.Reasons); sampled == 0 {
 		f.Evidence = append(f.Evidence, "Their reasons need Read on the queue's topic, group and dead-letter topic.")

@@ -53,6 +53,9 @@ func (s *server) tryRoute(t *testing.T, route console.Route) {
 		return
 	}
 	want(anonymous, http.StatusUnauthorized)
+	if route.Path == console.MCPPath {
+		return // it only passes calls on to the other routes; test/doctor tries its tools under ACLs
+	}
 
 	if declared := (need{route.Needs.Operation, route.Needs.Resource}); route.Needs.InHandler == "" {
 		want(stranger, http.StatusForbidden)

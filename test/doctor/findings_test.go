@@ -96,7 +96,7 @@ func TestIncidentsOfClients(t *testing.T) {
 	c := start(t, 3, nil)
 	for name, stage := range map[string]func(*testing.T, *cluster, string){
 		"slow": missesItsPolls, "silent": missesItsSessions, "crashing": crashesBeforeItCommits, "stuck": hangsOnARecord,
-		"crowded": hasTooManyMembers, "late": fallsBehindInTime, "heavy": fallsBehindInBytes, "trimmed": losesRecords,
+		"crowded": hasTooManyMembers, "modern": hangsUnderTheConsumerProtocol, "late": fallsBehindInTime, "lagging": readsTooSlowly, "heavy": fallsBehindInBytes, "trimmed": losesRecords,
 		"skewed": writesOneKey, "open": leavesATransactionOpen, "fragile": hasTooFewReplicas, "jobs": failsItsJobs,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -167,10 +167,40 @@ func hasTooManyMembers(t *testing.T, c *cluster, name string) {
 	c.finds(t, doctor.IdleMembers, `"crowded" has 3 members for 2 partitions`, nil)
 }
 
+func hangsUnderTheConsumerProtocol(t *testing.T, c *cluster, name string) {
+	c.fill(t, c.topic(t, console.NewTopic{Name: name, Partitions: 1}), 10, 0)
+	client := c.member(t, name, kgo.ServerSideBalancer())
+	check(t, client.CommitRecords(t.Context(), poll(t, client)[0]))
+	c.member(t, name, kgo.ServerSideBalancer())
+	c.finds(t, doctor.StuckPartition, `"modern" is alive.*offset 1 `, nil)
+	c.finds(t, doctor.IdleMembers, `"modern" has 2 members for 1 partition`, nil)
+	if g := get[console.GroupDetail](t, c, "groups/"+name); g.Type != "consumer" {
+		t.Errorf("%+v", g)
+	}
+}
+
 func fallsBehindInTime(t *testing.T, c *cluster, name string) {
 	c.fill(t, c.topic(t, console.NewTopic{Name: name, Partitions: 1, Configs: map[string]string{"retention.ms": "36000000"}}), 10, 7*time.Hour)
 	c.commit(t, name, name, 2)
 	c.finds(t, doctor.LagToRetention, `"late" will start to lose .* in about 3 hours.*8 unread records is 7 hours old.*has no members`, nil)
+}
+
+// The group gets through a tenth of a second of the log at each step, which takes longer.
+func readsTooSlowly(t *testing.T, c *cluster, name string) {
+	c.topic(t, console.NewTopic{Name: name, Partitions: 1, Configs: map[string]string{"retention.ms": "3600000"}})
+	producer, oldest := c.producer(t), time.Now().Add(-58*time.Minute)
+	var records []*kgo.Record
+	for i := range time.Duration(200) {
+		record := &kgo.Record{Topic: name, Timestamp: oldest.Add(i * 100 * time.Millisecond)}
+		check(t, producer.ProduceSync(t.Context(), record).FirstErr())
+		records = append(records, record)
+	}
+	client := c.member(t, name)
+	poll(t, client)
+	c.finds(t, doctor.LagToRetention, `critical: Group "lagging" will start to lose .* falls behind by [1-5]\d seconds a minute`, func() {
+		check(t, client.CommitRecords(t.Context(), records[0]))
+		records = records[min(1, len(records)-1):]
+	})
 }
 
 func fallsBehindInBytes(t *testing.T, c *cluster, name string) {
