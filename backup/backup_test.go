@@ -3,6 +3,7 @@ package backup_test
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 	"splav/backup"
 	"splav/console"
 	"splav/disk"
+	"splav/disk/crashfs"
 )
 
 const (
@@ -183,6 +186,25 @@ func TestASlowBackupKeepsWhatItPinned(t *testing.T) {
 	check(t, restored.restore(taken))
 	if records := restored.committed("prices"); len(records) != keys || !bytes.Equal(records[keys-1].Value, pinned) {
 		t.Fatalf("restored %d of %d keys", len(records), keys)
+	}
+}
+
+func TestABackupThatFailsHalfwayBreaksItsReply(t *testing.T) {
+	source := startCluster(t, 1)
+	source.create("prices", 1, nil)
+	writer := source.client()
+	for range 40 { // together more than the sockets hold
+		check(t, writer.ProduceSync(source.ctx, &kgo.Record{Topic: "prices", Value: bytes.Repeat([]byte(rand.Text()), 20_000)}).FirstErr())
+	}
+	response := source.post(console.BackupPath, nil)
+	source.disks[0].Inject(func(op crashfs.Op) error {
+		if op.Kind == crashfs.Read && strings.HasSuffix(op.Name, ".log") {
+			return syscall.EIO
+		}
+		return nil
+	})
+	if _, err := readAll(response); !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Fatalf("reading the reply: %v", err)
 	}
 }
 

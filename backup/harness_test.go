@@ -32,6 +32,7 @@ type testCluster struct {
 	t     *testing.T
 	ctx   context.Context
 	nodes []*splav.Node
+	disks []*crashfs.FS
 	admin *kadm.Client
 }
 
@@ -44,8 +45,9 @@ func startCluster(t *testing.T, size int32) *testCluster {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		check(t, err)
 		peers[id+1] = listener.Addr().String()
+		c.disks = append(c.disks, crashfs.New(crashfs.Plan{}))
 		configs = append(configs, splav.Config{
-			NodeID: id + 1, DataDir: "data", FS: crashfs.New(crashfs.Plan{}), Logger: slog.New(slog.DiscardHandler),
+			NodeID: id + 1, DataDir: "data", FS: c.disks[id], Logger: slog.New(slog.DiscardHandler),
 			Listen: "127.0.0.1:0", HTTPListen: "127.0.0.1:0", Peers: peers, PeerListener: listener,
 			Settings: map[string]string{
 				"offsets.topic.num.partitions": "3", "transaction.state.log.num.partitions": "3", "auto.create.topics.enable": "false",

@@ -60,6 +60,11 @@ func (s *Server) takeBackup(w http.ResponseWriter, call *Call) error {
 		return Errorf(http.StatusServiceUnavailable, "the cluster cannot be backed up now: %s", err)
 	}
 	s.logger.Info("A backup has ended", "for", call.Caller.Principal, "failure", err)
+	if err != nil {
+		// The stream ends with the reason. A broken reply tells callers that do not parse it, such as curl.
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler)
+	}
 	return nil
 }
 

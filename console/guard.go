@@ -68,7 +68,9 @@ func (s *Server) serve(route *Route, w http.ResponseWriter, r *http.Request) {
 		s.meters.httpRequests.WithLabelValues(r.Pattern).Observe(time.Since(start).Seconds())
 		// net/http would log this where nobody looks.
 		if p := recover(); p != nil {
-			s.logger.Error("an HTTP handler panicked", "route", r.Pattern, "panic", p, "stack", string(debug.Stack()))
+			if err, _ := p.(error); !errors.Is(err, http.ErrAbortHandler) {
+				s.logger.Error("an HTTP handler panicked", "route", r.Pattern, "panic", p, "stack", string(debug.Stack()))
+			}
 			panic(http.ErrAbortHandler)
 		}
 	}()
