@@ -134,6 +134,8 @@ func TestLongListsArePaged(t *testing.T) {
 	b.seeColumn("Name", names[:50]...)
 	b.press("Next")
 	b.seeColumn("Name", names[50:]...)
-	b.do(chromedp.KeyEvent("/t07"))
+	b.do(chromedp.KeyEvent("/"))
+	b.until(`document.activeElement.name === "search"`)
+	b.set("search", "t07")
 	b.seeColumn("Name", "t07")
 }

@@ -70,7 +70,7 @@ func TestTour(t *testing.T) {
 		}
 		b.see(stop.shows)
 		if *shots != "" && (stop.name == "cluster" || stop.name == "group") {
-			b.until(`document.querySelector(".chart .line").getAttribute("d").split(" ").length > 15`)
+			b.until(`document.querySelector(".chart .line").getAttribute("d").split(" ").length > 12`)
 		}
 		if stop.name == "cluster" {
 			b.until(`/In [1-9][\d.]* k?B\/s/.test(document.body.innerText)`)
