@@ -5,6 +5,10 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,5 +68,29 @@ func TestDoctorTriesTheAdvertisedAddress(t *testing.T) {
 	printed, _ = runDoctor(t, address, "--json")
 	if err := json.Unmarshal([]byte(printed), &report); err != nil || len(report.Findings) != 1 || report.Findings[0].Kind != doctor.Unreachable || len(report.Unchecked) > 0 {
 		t.Errorf("%q, %v", printed, err)
+	}
+}
+
+func TestFixesNameRealCommands(t *testing.T) {
+	files, _ := filepath.Glob("../../doctor/*.go")
+	commands := 0
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range regexp.MustCompile("`splav ([^`]+)`").FindAllSubmatch(source, -1) {
+			commands++
+			// Any verb of a format stands for a name or a number.
+			words := strings.Fields(regexp.MustCompile(`%(\[\d\])?[sd]`).ReplaceAllString(string(match[1]), "1"))
+			cmd, rest, err := newRootCommand().Find(words)
+			cmd.InitDefaultHelpFlag()
+			if err = errors.Join(err, cmd.ParseFlags(rest)); err != nil || cmd.HasSubCommands() && !slices.Contains(rest, "--help") {
+				t.Errorf("%s: %s is no command: %v", file, match[0], err)
+			}
+		}
+	}
+	if commands == 0 {
+		t.Error("no fix names a command")
 	}
 }
