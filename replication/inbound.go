@@ -8,15 +8,13 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"splav/disk"
 	pb "splav/replication/replicationpb"
 	"splav/replication/wal"
 )
 
 // A busy follower applies this often. It then writes to each of its files once, not once per entry.
-const (
-	bulkInterval = 50 * time.Millisecond
-	bulkBytes    = maxApplyBytes
-)
+const bulkInterval = 50 * time.Millisecond
 
 // bulk is what a follower has stored since it last heeded the commit index.
 type bulk struct {
@@ -25,10 +23,11 @@ type bulk struct {
 	bytes int
 }
 
-func (b *bulk) putsOff(bytes int, now time.Time) bool {
+// putsOff leaves the log most of its room, since only what is applied can be checkpointed.
+func (b *bulk) putsOff(bytes int, roomBytes int64, now time.Time) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.bytes += bytes; b.bytes < bulkBytes && now.Sub(b.since) < bulkInterval {
+	if b.bytes += max(bytes, disk.BlockBytes); int64(b.bytes) < min(maxApplyBytes, roomBytes/4) && now.Sub(b.since) < bulkInterval {
 		return true
 	}
 	b.since, b.bytes = now, 0
@@ -60,7 +59,7 @@ func (in *instance) handleAppend(request *pb.Request, message *pb.Append, payloa
 	}
 	// Raft would commit up to its own last entry, which may be one that the leader lacks.
 	commitIndex := min(message.CommitIndex, previous.Index+uint64(len(entries)))
-	if len(entries) > 0 && in.spec.AppliesInBulk && in.awaited.Load() == 0 && in.bulk.putsOff(len(payload), time.Now()) {
+	if len(entries) > 0 && in.spec.AppliesInBulk && in.awaited.Load() == 0 && in.bulk.putsOff(len(payload), in.checkpoints.roomBytes.Load(), time.Now()) {
 		commitIndex = 0
 	}
 	// What we recycled is committed, so it matches; Raft would reject it for ever.
