@@ -47,7 +47,7 @@ export function chart(title, samples, series, format) {
       svg("path.line", { d: runs.map(line).join("") }),
       svg("path.now", { d: `M${runs.at(-1).at(-1)}h0` }));
   };
-  const legend = lines.map(({ label, points }, i) => h(`span.legend.series-${i}`, `${label} ${format(points.at(-1)?.[1])}`));
+  const legend = Object.entries(series).map(([label, name], i) => h(`span.legend.series-${i}`, `${label} ${format(samples.at(-1)?.[name])}`));
   return card(title, legend, h("figure.chart",
     h("div.y", [top, top / 2, 0].map((value) => h("span", format(value)))),
     svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": `${title} over time` },
