@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -53,7 +54,7 @@ type bundle struct {
 	proposals []*proposal
 	bytes     int
 	index     uint64
-	submitted bool
+	submitted time.Time
 }
 
 // queue holds one term's proposals. Raft is given only an empty placeholder for
@@ -70,6 +71,7 @@ type queue struct {
 	waiting []*bundle // for the log store
 	written []*bundle // for the state machine
 	drained broadcast
+	linger  linger
 }
 
 func newQueue(submit func()) *queue {
@@ -136,11 +138,23 @@ func (q *queue) claimDue() bool {
 		return false
 	}
 	b := q.waiting[len(q.waiting)-1]
-	if b.submitted || b.bytes < fullBundleBytes && len(q.waiting)+len(q.written) > 1 {
+	isFirst := len(q.waiting)+len(q.written) == 1
+	if !b.submitted.IsZero() || b.bytes < fullBundleBytes && (!isFirst || q.linger.holds(b)) {
 		return false
 	}
-	b.submitted = true
+	b.submitted = time.Now()
+	q.linger.end()
 	return true
+}
+
+func (q *queue) stopLingering() {
+	q.mu.Lock()
+	q.linger.end()
+	isDue := q.claimDue()
+	q.mu.Unlock()
+	if isDue {
+		q.submit()
+	}
 }
 
 // fill makes the next bundle the data of draft. Once that is written, the caller releases it.
@@ -175,6 +189,9 @@ func (q *queue) take(index uint64) *bundle {
 		q.drained.notify()
 	}
 	b := popFront(&q.written)
+	if len(q.written) == 0 {
+		q.linger.begin(b, q.waiting, q.stopLingering)
+	}
 	isDue := q.claimDue()
 	q.mu.Unlock()
 	if isDue {
@@ -208,6 +225,7 @@ func (q *queue) abandon() {
 	q.mu.Lock()
 	waiting, written := q.waiting, q.written
 	q.refuses, q.waiting, q.written = true, nil, nil
+	q.linger.end()
 	q.mu.Unlock()
 	for _, b := range written {
 		q.settle(b, ErrUnknownOutcome)
