@@ -112,9 +112,17 @@ func (s *Server) gatherTopics(call *Call, reports []observe.Report, e *doctor.Ev
 }
 
 func (s *Server) gatherGroups(ctx context.Context, groups []seenGroup, e *doctor.Evidence) {
-	earlier := s.measure(ctx, groups, true)
-	for i, lags := range s.measure(ctx, groups, false) {
-		e.Groups = append(e.Groups, &doctor.Group{Group: groups[i].Group, Lags: lags, EarlierLags: earlier[i]})
+	hasMoved := func(g seenGroup) bool {
+		return slices.ContainsFunc(g.Offsets, func(c observe.Commit) bool { return c.Moved.By != 0 })
+	}
+	moved := slices.DeleteFunc(slices.Clone(groups), func(g seenGroup) bool { return !hasMoved(g) })
+	earlier := measure(ctx, s.Lag.Measure, moved, true)
+	for i, lags := range measure(ctx, s.Lag.Measure, groups, false) {
+		g := &doctor.Group{Group: groups[i].Group, Lags: lags, EarlierLags: lags}
+		if hasMoved(groups[i]) {
+			g.EarlierLags, earlier = earlier[0], earlier[1:]
+		}
+		e.Groups = append(e.Groups, g)
 	}
 }
 

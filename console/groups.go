@@ -62,8 +62,10 @@ func visibleGroups(call *Call, reports []observe.Report) (groups []seenGroup) {
 	return slices.CompactFunc(groups, func(a, b seenGroup) bool { return a.ID == b.ID })
 }
 
+type lagMeter func(context.Context, []group.Offset) []lag.Partition
+
 // measure returns the lag of each group's offsets, or of what they were at the oldest sample.
-func (s *Server) measure(ctx context.Context, groups []seenGroup, earlier bool) [][]lag.Partition {
+func measure(ctx context.Context, meter lagMeter, groups []seenGroup, earlier bool) [][]lag.Partition {
 	var offsets []group.Offset
 	for _, g := range groups {
 		for _, c := range g.Offsets {
@@ -73,7 +75,7 @@ func (s *Server) measure(ctx context.Context, groups []seenGroup, earlier bool) 
 			offsets = append(offsets, group.Offset{Topic: c.Topic, Partition: c.Partition, Offset: c.Offset})
 		}
 	}
-	all, byGroup := s.Lag.Measure(ctx, offsets), make([][]lag.Partition, len(groups))
+	all, byGroup := meter(ctx, offsets), make([][]lag.Partition, len(groups))
 	for i, g := range groups {
 		byGroup[i], all = all[:len(g.Offsets)], all[len(g.Offsets):]
 	}
@@ -90,9 +92,9 @@ func (g *GroupSummary) sum(lags []lag.Partition) {
 	}
 }
 
-func (s *Server) summarizeGroups(ctx context.Context, groups []seenGroup) []GroupSummary {
+func summarizeGroups(ctx context.Context, meter lagMeter, groups []seenGroup) []GroupSummary {
 	summaries := make([]GroupSummary, len(groups))
-	for i, lags := range s.measure(ctx, groups, false) {
+	for i, lags := range measure(ctx, meter, groups, false) {
 		g := groups[i]
 		summaries[i] = GroupSummary{Group: g.ID, Type: g.Type, State: g.State, Coordinator: g.coordinator, MemberCount: g.Members}
 		summaries[i].sum(lags)
@@ -114,15 +116,17 @@ func (s *Server) listGroups(ctx context.Context, call *Call, _ None) (list Group
 	list.Total = len(groups)
 	switch order := call.URL.Query().Get("sort"); order {
 	case "", "name":
-		groups, err = onePage(call, groups)
-		list.Groups = s.summarizeGroups(ctx, groups)
 	case "lag":
-		all, unknown := s.summarizeGroups(ctx, groups), new(int64(-1))
-		slices.SortStableFunc(all, func(a, b GroupSummary) int { return cmp.Compare(*cmp.Or(b.Lag, unknown), *cmp.Or(a.Lag, unknown)) })
-		list.Groups, err = onePage(call, all)
+		lags := map[string]int64{}
+		for _, g := range summarizeGroups(ctx, s.Lag.MeasureRecords, groups) {
+			lags[g.Group] = *cmp.Or(g.Lag, new(int64(-1)))
+		}
+		slices.SortStableFunc(groups, func(a, b seenGroup) int { return cmp.Compare(lags[b.ID], lags[a.ID]) })
 	default:
-		err = Errorf(http.StatusBadRequest, "sort=%.100q: want name or lag", order)
+		return list, Errorf(http.StatusBadRequest, "sort=%.100q: want name or lag", order)
 	}
+	groups, err = onePage(call, groups)
+	list.Groups = summarizeGroups(ctx, s.Lag.Measure, groups)
 	return list, err
 }
 

@@ -44,6 +44,7 @@ type Partition struct {
 type Meter struct {
 	host    *replication.Host
 	cluster *cluster.Cluster
+	times   times
 }
 
 // NewMeter has the node answer its peers from now on. It needs no closing.
@@ -61,6 +62,15 @@ type question struct {
 
 // Measure returns the lag of each offset, in order.
 func (m *Meter) Measure(ctx context.Context, offsets []group.Offset) []Partition {
+	return m.measure(ctx, offsets, false)
+}
+
+// MeasureRecords reads no log, and so may leave Seconds zero.
+func (m *Meter) MeasureRecords(ctx context.Context, offsets []group.Offset) []Partition {
+	return m.measure(ctx, offsets, true)
+}
+
+func (m *Meter) measure(ctx context.Context, offsets []group.Offset, recordsOnly bool) []Partition {
 	lags, image := make([]Partition, len(offsets)), m.cluster.Image()
 	byLeader := map[int32][]question{}
 	for i, o := range offsets {
@@ -78,7 +88,7 @@ func (m *Meter) Measure(ctx context.Context, offsets []group.Offset) []Partition
 	for leader, questions := range byLeader {
 		calls.Go(func() {
 			for some := range slices.Chunk(questions, positionsPerCall) {
-				if m.ask(ctx, leader, some) != nil {
+				if m.ask(ctx, leader, some, recordsOnly) != nil {
 					return // they stay unknown
 				}
 			}
@@ -88,8 +98,8 @@ func (m *Meter) Measure(ctx context.Context, offsets []group.Offset) []Partition
 	return lags
 }
 
-func (m *Meter) ask(ctx context.Context, leader int32, questions []question) error {
-	var request lagpb.Request
+func (m *Meter) ask(ctx context.Context, leader int32, questions []question, recordsOnly bool) error {
+	request := lagpb.Request{RecordsOnly: recordsOnly}
 	for _, q := range questions {
 		request.Positions = append(request.Positions, q.position)
 	}

@@ -2,6 +2,7 @@ package lag
 
 import (
 	"context"
+	"errors"
 
 	"google.golang.org/protobuf/proto"
 
@@ -28,20 +29,24 @@ func (m *Meter) answer(ctx context.Context, encoded []byte) ([]byte, error) {
 		copy(id[:], position.TopicId)
 		extent := new(lagpb.Extent)
 		if p, err := m.cluster.Local(image.TopicByID(id), position.Partition); err == nil {
-			extent = extentOf(p, position.Offset)
+			extent = m.extentOf(p, position.Offset, !request.RecordsOnly)
 		}
 		response.Extents = append(response.Extents, extent)
 	}
 	return proto.Marshal(&response)
 }
 
-func extentOf(p *partition.Partition, offset int64) *lagpb.Extent {
+func (m *Meter) extentOf(p *partition.Partition, offset int64, withTime bool) *lagpb.Extent {
 	bounds, err := p.Offsets()
 	if err != nil {
 		return new(lagpb.Extent)
 	}
 	extent := &lagpb.Extent{Known: true, Start: bounds.Start, End: bounds.End}
 	offset = max(offset, bounds.Start)
+	asked, remembered := place{p.ID(), offset}, false
+	if extent.TimestampMs, remembered = m.times.find(asked); remembered || !withTime {
+		return extent
+	}
 	for i := 0; i < maxMarkers && offset < bounds.End; i++ {
 		header, err := headerAt(p, offset)
 		if err != nil {
@@ -52,6 +57,10 @@ func extentOf(p *partition.Partition, offset int64) *lagpb.Extent {
 		}
 		if !header.IsControl() {
 			extent.TimestampMs = header.MaxTimestamp()
+			// Compaction may yet remove the batch.
+			if !p.Config().Compact {
+				m.times.remember(asked, extent.TimestampMs)
+			}
 			break
 		}
 		offset = header.LastOffset() + 1
@@ -67,13 +76,20 @@ func headerAt(p *partition.Partition, offset int64) (protocol.Batch, error) {
 	}
 	defer records.Close()
 	var header headerWriter
-	_, err = records.WriteTo(&header)
+	if _, err = records.WriteTo(&header); errors.Is(err, errHeaderRead) {
+		err = nil
+	}
 	return protocol.Batch(header), err
 }
+
+var errHeaderRead = errors.New("the rest of the batch is not needed")
 
 type headerWriter []byte
 
 func (h *headerWriter) Write(p []byte) (int, error) {
 	*h = append(*h, p[:min(len(p), protocol.BatchHeaderBytes-len(*h))]...)
+	if len(*h) == protocol.BatchHeaderBytes {
+		return 0, errHeaderRead
+	}
 	return len(p), nil
 }

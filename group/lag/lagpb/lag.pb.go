@@ -24,8 +24,10 @@ const (
 )
 
 type Request struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Positions     []*Position            `protobuf:"bytes,1,rep,name=positions,proto3" json:"positions,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Positions []*Position            `protobuf:"bytes,1,rep,name=positions,proto3" json:"positions,omitempty"`
+	// The timestamps are not needed.
+	RecordsOnly   bool `protobuf:"varint,2,opt,name=records_only,json=recordsOnly,proto3" json:"records_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -65,6 +67,13 @@ func (x *Request) GetPositions() []*Position {
 		return x.Positions
 	}
 	return nil
+}
+
+func (x *Request) GetRecordsOnly() bool {
+	if x != nil {
+		return x.RecordsOnly
+	}
+	return false
 }
 
 type Position struct {
@@ -246,9 +255,10 @@ var File_group_lag_lagpb_lag_proto protoreflect.FileDescriptor
 
 const file_group_lag_lagpb_lag_proto_rawDesc = "" +
 	"\n" +
-	"\x19group/lag/lagpb/lag.proto\x12\tsplav.lag\"<\n" +
+	"\x19group/lag/lagpb/lag.proto\x12\tsplav.lag\"_\n" +
 	"\aRequest\x121\n" +
-	"\tpositions\x18\x01 \x03(\v2\x13.splav.lag.PositionR\tpositions\"[\n" +
+	"\tpositions\x18\x01 \x03(\v2\x13.splav.lag.PositionR\tpositions\x12!\n" +
+	"\frecords_only\x18\x02 \x01(\bR\vrecordsOnly\"[\n" +
 	"\bPosition\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
