@@ -26,13 +26,14 @@ var (
 	charted     = []string{"throughput", "consumed p50", "consumed p99", "broker CPU"}
 )
 
-// chart draws, as SVG, how many times better splav is than each rival.
+// chart draws, as SVG, how many times better splav is than each rival. It leaves out
+// workloads with flags of their own.
 func (r *report) chart() string {
 	splav, rivals := r.Contenders[0], r.Contenders[1:]
 	var bars strings.Builder
 	y := legendHeight
 	for _, row := range r.Rows {
-		if !slices.Contains(charted, row.Metric) || row.Better == bench.Neither {
+		if !slices.Contains(charted, row.Metric) || row.Better == bench.Neither || strings.Contains(row.Workload, ":") {
 			continue
 		}
 		fmt.Fprintf(&bars, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n",

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -71,7 +72,7 @@ func compare(ctx context.Context, config config, figures *report) error {
 	defer c.noteIdleUse()
 	for _, workload := range c.workloads {
 		contenders := c.contenders()
-		for range c.runs {
+		for range cmp.Or(workload.runs, c.runs) {
 			for _, contender := range contenders {
 				if err := c.takeTurn(ctx, contender, workload); err != nil {
 					return fmt.Errorf("%s: %w", contender.name, err)

@@ -52,7 +52,7 @@ func newCommand() *cobra.Command {
 		Use: "compare [workload...]",
 		Long: "Start splav and Apache Kafka, run workloads against each in turn, and print the medians.\n\n" + bench.Catalog() +
 			fmt.Sprintf("\n  %-10s %s", bench.JavaTools().Name, bench.JavaTools().Summary) +
-			"\n\nA workload may have flags of its own, as in bulk:codec=lz4,record-bytes=100.",
+			"\n\nA workload may have flags of its own, as in bulk:codec=lz4,record-bytes=100,runs=1.",
 		SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, names []string) (err error) {
 			if c.workloads, err = parseVariants(names, c.options); err != nil {

@@ -14,6 +14,8 @@ type variant struct {
 	bench.Workload
 	label   string
 	options bench.Options
+	// runs, if set, marks a side check, for which Kafka is not warmed.
+	runs int
 }
 
 // parseVariants reads arguments such as bulk, or bulk:codec=lz4,record-bytes=100.
@@ -36,6 +38,7 @@ func parseVariants(arguments []string, common bench.Options) (variants []variant
 		flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
 		v.options.AddFlags(flags)
 		v.options = common
+		flags.IntVar(&v.runs, "runs", 0, "")
 		for assignment := range strings.FieldsFuncSeq(assignments, func(r rune) bool { return r == ',' }) {
 			option, value, _ := strings.Cut(assignment, "=")
 			if err := flags.Set(option, value); err != nil {

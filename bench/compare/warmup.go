@@ -63,7 +63,7 @@ func (c *comparison) warmUpKafka(ctx context.Context) error {
 }
 
 func (c *comparison) warmUpRound(ctx context.Context, s *system) error {
-	workloads := slices.DeleteFunc(slices.Clone(c.workloads), func(w variant) bool { return w.Lengthy })
+	workloads := slices.DeleteFunc(slices.Clone(c.workloads), func(w variant) bool { return w.Lengthy || w.runs > 0 })
 	if len(workloads) == 0 {
 		// These exercise what the lengthy workloads do, in far less time.
 		workloads, _ = parseVariants([]string{"latency", "replay"}, bench.Options{})
