@@ -10,7 +10,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
@@ -36,7 +35,7 @@ func (s *server) as(t *testing.T, user string) conn {
 	if user == anonymous {
 		return dial(t, s.open)
 	}
-	var mechanism sasl.Mechanism = scram.Auth{User: user, Pass: password}.AsSha256Mechanism()
+	mechanism := scram.Auth{User: user, Pass: password}.AsSha256Mechanism()
 	if user == admin {
 		mechanism = plain.Auth{User: user, Pass: password}.AsMechanism()
 	}

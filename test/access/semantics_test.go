@@ -16,9 +16,9 @@ func (s *server) tryPatterns(t *testing.T) {
 	type edit = func(*kmsg.CreateACLsRequestCreation)
 	type creation = kmsg.CreateACLsRequestCreation
 	var (
-		same     edit = func(*creation) {}
-		deny     edit = func(a *creation) { a.PermissionType = kmsg.ACLPermissionTypeDeny }
-		wildcard edit = func(a *creation) { a.ResourceName = "*" }
+		same          = func(*creation) {}
+		deny          = func(a *creation) { a.PermissionType = kmsg.ACLPermissionTypeDeny }
+		wildcard      = func(a *creation) { a.ResourceName = "*" }
 		shorter  edit = func(a *creation) { a.ResourceName = a.ResourceName[:5] }
 		prefixed edit = func(a *creation) { a.ResourcePatternType = kmsg.ACLResourcePatternTypePrefixed }
 	)
