@@ -23,6 +23,8 @@ type shareExchange struct {
 
 	answers     []*shareAnswer
 	byPartition map[sharePartition]*shareAnswer
+	// patience, if set, cuts the wait for jobs short.
+	patience time.Duration
 }
 
 // shareAnswer is what the reply says of one partition.

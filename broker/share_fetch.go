@@ -19,6 +19,8 @@ const (
 	recordLimit    = 1
 )
 
+const minCrowdedWait = time.Millisecond
+
 func (b *Broker) shareFetch(ctx context.Context, client protocol.Client, request *kmsg.ShareFetchRequest) *kmsg.ShareFetchResponse {
 	x, err := b.exchangeJobs(ctx, client, request)
 	response := kmsg.NewPtrShareFetchResponse()
@@ -124,9 +126,13 @@ func (x *shareExchange) poll(ctx context.Context, wait time.Duration, want queue
 			dispatcher.Unwatch(wake)
 		}
 	}()
-	timeout := time.NewTimer(wait)
+	timeout, deadline := time.NewTimer(wait), time.Now().Add(wait)
 	defer timeout.Stop()
 	for !x.acquire(ctx, want, watched) {
+		if x.patience > 0 && x.patience < time.Until(deadline) {
+			deadline = time.Now().Add(x.patience)
+			timeout.Reset(x.patience)
+		}
 		x.awaitCommits(ctx)
 		select {
 		case <-wake:
@@ -163,8 +169,13 @@ func (x *shareExchange) acquire(ctx context.Context, want queue.Want, watched ma
 			answer := x.answer(source.sharePartition)
 			answer.delivery, answer.fetchErr = delivery, err
 		}
+		// A client that fetches ahead can acknowledge only once this fetch is answered,
+		// and its jobs may be the very ones that leave no room for more.
+		if delivery.Crowded && !s.servedAt.IsZero() {
+			x.patience = max(time.Since(s.servedAt), minCrowdedWait)
+		}
 		if delivery.Count > 0 {
-			s.held[source.sharePartition], s.turn = dispatcher, at+1
+			s.held[source.sharePartition], s.turn, s.servedAt = dispatcher, at+1, time.Now()
 			want.MaxRecords -= delivery.Count
 			want.MaxBytes -= len(delivery.Batches)
 		}

@@ -63,11 +63,12 @@ type shareSession struct {
 	superseded chan struct{}
 
 	// mu is held while jobs are acquired, so that none is acquired after all are released.
-	mu      sync.Mutex
-	ended   bool
-	sources []*shareSource
-	turn    int // the source that is asked first
-	held    map[sharePartition]*queue.Dispatcher
+	mu       sync.Mutex
+	ended    bool
+	sources  []*shareSource
+	turn     int // the source that is asked first
+	held     map[sharePartition]*queue.Dispatcher
+	servedAt time.Time // when it last got a job
 }
 
 type shareSource struct {

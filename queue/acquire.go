@@ -16,7 +16,7 @@ const minTrimBytes = 4 << 10
 func (d *Dispatcher) Acquire(ctx context.Context, want Want) (Delivery, error) {
 	a := acquisition{Dispatcher: d, want: want}
 	if err := d.do(a.gather); err != nil || a.Count == 0 {
-		return Delivery{Lock: a.Lock}, err
+		return Delivery{Lock: a.Lock, Crowded: a.Crowded}, err
 	}
 	// A deposed leader would hand out jobs that were acknowledged to the next one.
 	var err error
@@ -68,6 +68,7 @@ func (a *acquisition) gather() (err error) {
 			more, err = a.takeFrom(p)
 		}
 	}
+	a.Crowded = a.Count == 0 && a.running >= a.config.MaxLocks
 	switch {
 	case a.Count == 1:
 		only := a.locks[a.Ranges[0].First]

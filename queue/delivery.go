@@ -25,6 +25,8 @@ type Delivery struct {
 	Count   int
 	// Lock is how long the member has them.
 	Lock time.Duration
+	// Crowded says that there is no job because the workers hold as many as they may.
+	Crowded bool
 }
 
 // Range is jobs from First to Last. Attempt counts from 1.

@@ -43,7 +43,8 @@ func (m *Meter) extentOf(p *partition.Partition, offset int64, withTime bool) *l
 	}
 	extent := &lagpb.Extent{Known: true, Start: bounds.Start, End: bounds.End}
 	offset = max(offset, bounds.Start)
-	asked, remembered := place{p.ID(), offset}, false
+	asked := place{p.ID(), offset}
+	var remembered bool
 	if extent.TimestampMs, remembered = m.times.find(asked); remembered || !withTime {
 		return extent
 	}
