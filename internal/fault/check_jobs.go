@@ -14,6 +14,7 @@ const (
 	ReturnedJob   Anomaly = "settled job came back"
 	EarlyJob      Anomaly = "job delivered early"
 	ForgottenTry  Anomaly = "attempt forgotten"
+	DoubledJob    Anomaly = "job stored twice"
 	DoubledLetter Anomaly = "doubled dead letter"
 	FalseLetter   Anomaly = "accepted job was dead-lettered"
 )
@@ -22,6 +23,7 @@ const (
 type JobDelivery struct {
 	Job       string
 	Partition int32
+	Offset    int64
 	Attempt   int16
 	Asked     Span
 	// Answer is what the worker goes on to say, or zero.
@@ -103,6 +105,9 @@ func (j *jobLife) check(v *verdict, letters int) {
 		v.add(DoubledLetter, j, "%d copies", letters)
 	}
 	for _, d := range j.deliveries {
+		if first := j.deliveries[0]; d.Offset != first.Offset {
+			v.add(DoubledJob, j, "at offsets %d and %d", first.Offset, d.Offset)
+		}
 		if kind == pinnedJob || kind == delayedJob && d.Asked.End < j.sentAt+jobDelay {
 			v.add(EarlyJob, j, "sent at %v, and delivered by %v", j.sentAt, d.Asked.End)
 		}

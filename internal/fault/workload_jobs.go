@@ -51,7 +51,7 @@ func jobs(ctx context.Context, t *Trial) error {
 		return err
 	}
 	t.Expect("jobs accepted", "dead letters")
-	sender := t.newProducer()
+	sender := t.newProducer(kgo.StopProducerOnDataLossDetected())
 	if err := Retry(ctx, func() error { _, _, err := sender.ProducerID(ctx); return err }); err != nil { // as in ProduceInOrder
 		sender.Close()
 		return err
@@ -181,7 +181,7 @@ func (q *jobQueue) work(ctx context.Context, node kmsg.Requestor, random *rand.R
 					if record.Offset < acquired.FirstOffset || record.Offset > acquired.LastOffset {
 						continue
 					}
-					d := JobDelivery{Job: ContentOf(record).ID, Partition: p.Partition, Attempt: acquired.DeliveryCount, Asked: asked}
+					d := JobDelivery{Job: ContentOf(record).ID, Partition: p.Partition, Offset: record.Offset, Attempt: acquired.DeliveryCount, Asked: asked}
 					d.Answer = answerTo(d.Job, random)
 					deliveries = append(deliveries, d)
 					answers.AcknowledgementBatches = append(answers.AcknowledgementBatches, kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch{
