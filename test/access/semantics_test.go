@@ -16,11 +16,11 @@ func (s *server) tryPatterns(t *testing.T) {
 	type edit = func(*kmsg.CreateACLsRequestCreation)
 	type creation = kmsg.CreateACLsRequestCreation
 	var (
-		same          = func(*creation) {}
-		deny          = func(a *creation) { a.PermissionType = kmsg.ACLPermissionTypeDeny }
-		wildcard      = func(a *creation) { a.ResourceName = "*" }
-		shorter  edit = func(a *creation) { a.ResourceName = a.ResourceName[:5] }
-		prefixed edit = func(a *creation) { a.ResourcePatternType = kmsg.ACLResourcePatternTypePrefixed }
+		same     = func(*creation) {}
+		deny     = func(a *creation) { a.PermissionType = kmsg.ACLPermissionTypeDeny }
+		wildcard = func(a *creation) { a.ResourceName = "*" }
+		shorter  = func(a *creation) { a.ResourceName = a.ResourceName[:5] }
+		prefixed = func(a *creation) { a.ResourcePatternType = kmsg.ACLResourcePatternTypePrefixed }
 	)
 	from := func(host string) edit { return func(a *creation) { a.Host = host } }
 	to := func(operation kmsg.ACLOperation) edit { return func(a *creation) { a.Operation = operation } }
