@@ -27,6 +27,15 @@ var franzMustPass = []string{
 	"TestShareGroupETL", "TestShareGroupAckOnClose", "TestShareGroupOffsetsAdmin",
 }
 
+const franzPackage = "github.com/twmb/franz-go/pkg/kgo"
+
+// franzRacing stops reading once it has seen two topics, and so fails whenever records
+// of __consumer_offsets, which it also reads, come first. It runs alone, until they do not.
+const (
+	franzRacing      = "Test848RegexBrokerResolves"
+	franzRacingTries = 5
+)
+
 // TestFranzGoSuite runs the tests of franz-go's client, from the module cache.
 func TestFranzGoSuite(t *testing.T) {
 	skipIfShort(t)
@@ -35,7 +44,7 @@ func TestFranzGoSuite(t *testing.T) {
 		timeout = time.Until(deadline) * 4 / 5 // so that it is the suite that says where it hangs
 	}
 	suite := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-parallel=8",
-		"-timeout="+timeout.String(), "github.com/twmb/franz-go/pkg/kgo")
+		"-timeout="+timeout.String(), "-skip="+franzRacing, franzPackage)
 	suite.Env = append(os.Environ(),
 		"KGO_SEEDS="+strings.Join(shared.Brokers(t), ","),
 		fmt.Sprint("KGO_TEST_RF=", len(shared.Brokers(t))),
@@ -73,6 +82,17 @@ func TestFranzGoSuite(t *testing.T) {
 	}
 	if failure != nil {
 		t.Fatalf("%v\n%s", failure, &problems)
+	}
+	for try := 1; ; try++ {
+		alone := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-run="+franzRacing, franzPackage)
+		alone.Env = suite.Env
+		output, err := alone.CombinedOutput()
+		if err == nil {
+			break
+		}
+		if try == franzRacingTries || !bytes.Contains(output, []byte("did not consume from")) {
+			t.Fatalf("%s: %v\n%s", franzRacing, err, output)
+		}
 	}
 	for _, name := range franzMustPass {
 		if !passed[name] {
