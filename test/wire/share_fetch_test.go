@@ -215,3 +215,17 @@ func TestRejectedJobIsDeadLettered(t *testing.T) {
 		wantEqual(t, name, headers["__dlq.errors."+name], want)
 	}
 }
+
+func TestAWorkerThatHoldsEveryLockIsNotKeptWaiting(t *testing.T) {
+	if target.IsKafka() {
+		t.Skip("this is splav's own")
+	}
+	j := parallel(t).newJobs("share.partition.max.record.locks=2", "share.record.lock.duration.ms=600000")
+	j.add("a", "b")
+	w := j.newWorker().join()
+	w.wantJobs("a#1", "b#1")
+	j.add("c")
+	wantEqual(t, "jobs past the limit", len(w.deliveries(call(w.leader, w.fetchRequest(2*patience)))), 0)
+	w.acknowledge(ack(0, 1, accept))
+	w.wantJobs("c#1")
+}
