@@ -61,7 +61,7 @@ type target struct {
 // command is an entry's content. Its batches alias the entry.
 type command struct {
 	timeMs      int64
-	leaderEpoch int32 // NoEpoch unless the appends are fenced
+	leaderEpoch int32 // NoEpoch unless the command is fenced
 	appends     []target
 	change      *partitionpb.Change
 }
@@ -109,8 +109,11 @@ func appendNumber(b []byte, number protowire.Number, value uint64) []byte {
 	return protowire.AppendVarint(protowire.AppendTag(b, number, protowire.VarintType), value)
 }
 
-func encodeChange(change *partitionpb.Change) ([]byte, error) {
+func encodeChange(leaderEpoch int32, change *partitionpb.Change) ([]byte, error) {
 	header := &partitionpb.Command{Change: change}
+	if leaderEpoch != NoEpoch {
+		header.LeaderEpoch = &leaderEpoch
+	}
 	length := binary.BigEndian.AppendUint32(nil, uint32(proto.Size(header)))
 	return proto.MarshalOptions{}.MarshalAppend(length, header)
 }

@@ -126,7 +126,7 @@ func (s *script) append(id ID, batch protocol.Batch) {
 }
 
 func (s *script) change(change *partitionpb.Change) {
-	entry, err := encodeChange(change)
+	entry, err := encodeChange(NoEpoch, change)
 	if err != nil {
 		panic(err)
 	}

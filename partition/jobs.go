@@ -45,7 +45,7 @@ func (p *Partition) ChangeJobs(ctx context.Context, leaderEpoch int32, change *l
 		return fenced(leaderEpoch, current)
 	}
 	change.TimeMs = time.Now().UnixMilli()
-	return p.shard.change(ctx, term, &partitionpb.Change{Kind: &partitionpb.Change_Jobs{Jobs: &partitionpb.Jobs{Id: saveID(p.id), Change: change}}})
+	return p.shard.changeFenced(ctx, term, leaderEpoch, &partitionpb.Change{Kind: &partitionpb.Change_Jobs{Jobs: &partitionpb.Jobs{Id: saveID(p.id), Change: change}}})
 }
 
 func (p *Partition) openLedger() *ledger.Ledger {
@@ -55,10 +55,15 @@ func (p *Partition) openLedger() *ledger.Ledger {
 	return p.Jobs()
 }
 
-func (m *machine) applyJobs(jobs *partitionpb.Jobs) ([]Result, error) {
+func (m *machine) applyJobs(jobs *partitionpb.Jobs, leaderEpoch int32, term uint64) ([]Result, error) {
 	p := m.table.Load().byID[loadID(jobs.GetId())]
 	if p == nil {
 		return []Result{refused(m.table.Load().absence(loadID(jobs.GetId())))}, nil
+	}
+	// A move that is called off raises the epoch within a term. The next Dispatcher may
+	// have read the ledger by now, and would never hear of this change.
+	if current := LeaderEpoch(p.baseEpoch, term); leaderEpoch != NoEpoch && leaderEpoch != current {
+		return []Result{refused(fenced(leaderEpoch, current))}, nil
 	}
 	p.changed.Store(true)
 	switch err := p.openLedger().Apply(jobs.GetChange(), p.end, p.topicName, p.config.Load()); {

@@ -81,7 +81,7 @@ func (m *machine) Apply(entries []replication.Entry, results [][]Result) (err er
 		}
 		m.commands++
 		if c.change != nil {
-			results[i], err = m.applyChange(c.change)
+			results[i], err = m.applyChange(c, entry.Term)
 		} else {
 			results[i], err = m.applyAppends(c, entry)
 		}
@@ -185,11 +185,11 @@ func (m *machine) flush() error {
 	return nil
 }
 
-func (m *machine) applyChange(change *partitionpb.Change) ([]Result, error) {
+func (m *machine) applyChange(c *command, term uint64) ([]Result, error) {
 	if err := m.flush(); err != nil {
 		return nil, err
 	}
-	switch kind := change.Kind.(type) {
+	switch kind := c.change.Kind.(type) {
 	case *partitionpb.Change_Reconcile:
 		if kind.Reconcile.GetMetadataVersion() < m.table.Load().metadataVersion {
 			return []Result{refused(ErrStaleMetadata)}, nil
@@ -203,7 +203,7 @@ func (m *machine) applyChange(change *partitionpb.Change) ([]Result, error) {
 		m.expireProducers(kind.ExpireProducers.GetCutoffMs())
 		return nil, nil
 	case *partitionpb.Change_Jobs:
-		return m.applyJobs(kind.Jobs)
+		return m.applyJobs(kind.Jobs, c.leaderEpoch, term)
 	default:
 		return nil, errBadCommand
 	}

@@ -128,7 +128,12 @@ func (s *Shard) Reconcile(ctx context.Context, version uint64, define []Definiti
 
 // change commits a change and waits until it is applied here.
 func (s *Shard) change(ctx context.Context, term uint64, change *partitionpb.Change) error {
-	entry, err := encodeChange(change)
+	return s.changeFenced(ctx, term, NoEpoch, change)
+}
+
+// changeFenced is change for a partition's jobs, which is refused in any other leader epoch.
+func (s *Shard) changeFenced(ctx context.Context, term uint64, leaderEpoch int32, change *partitionpb.Change) error {
+	entry, err := encodeChange(leaderEpoch, change)
 	if err != nil {
 		return err
 	}

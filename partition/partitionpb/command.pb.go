@@ -31,7 +31,7 @@ type Command struct {
 	// One for each record batch that follows the header, in the same order.
 	Appends []*Target `protobuf:"bytes,2,rep,name=appends,proto3" json:"appends,omitempty"`
 	Change  *Change   `protobuf:"bytes,3,opt,name=change,proto3" json:"change,omitempty"`
-	// Set by coordinators: the appends are refused in any other leader epoch.
+	// The appends, or the change to jobs, are refused in any other leader epoch.
 	LeaderEpoch   *int32 `protobuf:"varint,4,opt,name=leader_epoch,json=leaderEpoch,proto3,oneof" json:"leader_epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
