@@ -96,7 +96,7 @@ var shareConfigTable = []row[groupConfigs]{
 		"How long a worker has a job to itself, unless it renews the lock."},
 	{DeliveryLimitConfig, "5", deliveries(func(g *groupConfigs, n int64) { g.share.DeliveryLimit = int(n) }),
 		"How often a job is delivered before it is given up. Unset beside splav.retry.backoff, it is one more than the back-offs."},
-	{"share.partition.max.record.locks", "2000", integer(1, func(g *groupConfigs, n int64) { g.share.MaxLocks = int(n) }),
+	{"share.partition.max.record.locks", "10000", integer(1, func(g *groupConfigs, n int64) { g.share.MaxLocks = int(n) }),
 		"How many jobs of one partition the workers may hold at once."},
 	{OffsetResetConfig, "latest", text("earliest, latest, by_duration:PnDTnHnMnS", setStartBack),
 		"Where the group starts in a partition that it has not read. A queue's own group starts at the earliest."},

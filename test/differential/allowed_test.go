@@ -77,6 +77,10 @@ var allowances = []allowance{
 		field: `.*Configs\[(streams\..*|consumer.assignor.offload.enable)\]`, splav: absent, kafka: present,
 	},
 	{
+		row: "Records in flight", request: `DescribeConfigs .*`,
+		field: `.*Configs\[(group\.)?share.partition.max.record.locks\]\.(ConfigSynonyms\[\d\]\.)?Value`, splav: `"?10000"?`, kafka: `"?2000"?`,
+	},
+	{
 		row: "Configs that Kafka lacks", request: `(DescribeConfigs|CreateTopics) .*`,
 		field: `.*Configs\[(splav\..*|confluent\.(key|value)\.schema\.validation)\]`, splav: present, kafka: absent,
 	},
